@@ -1,0 +1,145 @@
+"""Which posts are copies or near-copies of one another, in time that grows about linearly."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from PIL import Image
+from scipy.fft import dctn
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from modeling_shared.pictures import DECODING_THREADS, Picture
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import clean_text
+
+from .corpus import Row
+
+SHINGLE_BYTES = 8
+MIN_JACCARD = 0.7
+MIN_HASHES, HASHES_PER_BAND = 96, 4
+# A shorter text ("wow #sandy") says nothing about whether two pictures belong together.
+MIN_DISTINCTIVE_BYTES = 30
+MAX_DIFFERING_BITS = 8
+NEIGHBOURS_COMPARED = 4
+
+_MENTION = re.compile(r"\brt\b|@[a-z0-9_]+")
+_NOT_LETTERS = re.compile(r"[\W_]+")
+
+PictureHashes = dict[Picture, int | PostError | None]
+
+
+class Copies:
+    """For each row, the number of its cluster: rows with one number are copies. A row that has none is alone in its."""
+
+    def __init__(self, rows: Sequence[Row], hashes: PictureHashes | None = None) -> None:
+        hashes = hash_pictures(row.picture for row in rows) if hashes is None else hashes
+        self.texts = [clean_text(row.text) for row in rows]
+        self.exact_text = number_alike([text or None for text in self.texts])
+        self.exact_image = number_alike([row.picture for row in rows])
+
+        # Sorted here and below, so that the clusters do not depend on the order of the rows.
+        essences = [essence(text) for text in self.texts]
+        text_cluster = _cluster_texts(sorted({text for text in essences if len(text) >= MIN_DISTINCTIVE_BYTES}))
+        self.near_text = number_alike(
+            [
+                text_cluster.get(text, None if row.picture else text or full or None)
+                for text, full, row in zip(essences, self.texts, rows, strict=True)
+            ]
+        )
+        picture_cluster = _cluster_pictures({one: bits for one, bits in hashes.items() if isinstance(bits, int)})
+        self.near_image = number_alike([row.picture and picture_cluster.get(row.picture, row.picture) for row in rows])
+        # Joined by text or by picture, directly or through other posts.
+        self.groups = join(self.near_text, self.near_image)
+
+
+def essence(text: str) -> bytes:
+    """A cleaned text without what a repost changes: case, spacing, punctuation, "RT" and mentions."""
+    return _NOT_LETTERS.sub("", _MENTION.sub("", unicodedata.normalize("NFKC", text).casefold())).encode()
+
+
+def hash_pictures(pictures: Iterable[Picture | None]) -> PictureHashes:
+    """Each distinct picture's perceptual hash; None for a blank one, and the error for one that cannot be decoded."""
+    distinct = [picture for picture in dict.fromkeys(pictures) if picture]
+    with ThreadPoolExecutor(DECODING_THREADS) as pool:
+        return dict(zip(distinct, pool.map(_hash_picture, distinct, chunksize=64), strict=True))
+
+
+def number_alike(keys: Sequence[Hashable]) -> np.ndarray:
+    """Equal keys get the position of the first of them. None equals nothing."""
+    first: dict[Hashable, int] = {}
+    return np.array([i if key is None else first.setdefault(key, i) for i, key in enumerate(keys)], dtype=np.int64)
+
+
+def join(*clusterings: np.ndarray) -> np.ndarray:
+    """The clusters that remain when several from `number_alike` are laid over one another."""
+    size = len(clusterings[0])
+    return _components(size, np.tile(np.arange(size), len(clusterings)), np.concatenate(clusterings))
+
+
+def _hash_picture(picture: Picture) -> int | PostError | None:
+    try:
+        image = picture.decode(at_least=128)
+    except PostError as error:
+        return error
+    grey = np.asarray(image.convert("L").resize((32, 32), Image.Resampling.BILINEAR, reducing_gap=3), dtype=np.float32)
+    if grey.std() < 2:
+        return None
+    low = dctn(grey)[1:9, 1:9]
+    return int.from_bytes(np.packbits(low > np.median(low)).tobytes())
+
+
+def _cluster_texts(texts: list[bytes]) -> dict[bytes, int]:
+    """MinHash over byte shingles. A cluster's members are chained by an estimated Jaccard of at least MIN_JACCARD."""
+    if not texts:
+        return {}
+    signatures = np.concatenate([_min_hashes(texts[start : start + 500]) for start in range(0, len(texts), 500)])
+    mixers = np.random.default_rng(1).integers(1, 2**63, HASHES_PER_BAND, dtype=np.uint64)
+    bands = (band.astype(np.uint64) @ mixers for band in np.split(signatures, MIN_HASHES // HASHES_PER_BAND, axis=1))
+    clusters = _cluster(len(texts), bands, lambda a, b: (signatures[a] == signatures[b]).mean(1) >= MIN_JACCARD)
+    return dict(zip(texts, clusters.tolist(), strict=True))
+
+
+def _min_hashes(texts: list[bytes]) -> np.ndarray:
+    lengths = np.array([len(text) for text in texts])
+    data = b"".join(texts)
+    shingles = np.ndarray(len(data) - SHINGLE_BYTES + 1, dtype="<u8", buffer=data, strides=1)
+    shingles = np.delete(shingles, (lengths.cumsum()[:-1, None] - np.arange(1, SHINGLE_BYTES)).ravel())
+    shingles = (shingles ^ (shingles >> 29)) * np.uint64(0x9E3779B97F4A7C15)
+    shingles ^= shingles >> 32
+    counts = lengths - SHINGLE_BYTES + 1
+    multipliers = np.random.default_rng(0).integers(0, 2**64, MIN_HASHES, dtype=np.uint64) | np.uint64(1)
+    smallest = [np.minimum.reduceat(shingles * one, counts.cumsum() - counts) for one in multipliers]
+    return (np.stack(smallest, axis=1) >> 32).astype(np.uint32)
+
+
+def _cluster_pictures(hashes: dict[Picture, int]) -> dict[Picture, int]:
+    """Hashes that agree on 16 random bits, in any of 64 draws, are compared in full."""
+    bits, place = np.unique(np.array(list(hashes.values()), dtype=np.uint64), return_inverse=True)
+    rng = np.random.default_rng(0)
+    masks = [np.uint64(sum(1 << int(bit) for bit in rng.choice(64, 16, replace=False))) for _ in range(64)]
+    bands = (bits & mask for mask in masks)
+    clusters = _cluster(len(bits), bands, lambda a, b: np.bitwise_count(bits[a] ^ bits[b]) <= MAX_DIFFERING_BITS)
+    return dict(zip(hashes, clusters[place].tolist(), strict=True))
+
+
+def _cluster(
+    size: int, bands: Iterator[np.ndarray], alike: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """Each item is compared with the next few in its bucket only, so a bucket of any size costs linear time."""
+    rng = np.random.default_rng(0)
+    pairs = []
+    for keys in bands:
+        shuffled = rng.permutation(size)
+        order = shuffled[keys[shuffled].argsort(kind="stable")]
+        for gap in range(1, NEIGHBOURS_COMPARED + 1):
+            candidates = np.stack([order[:-gap], order[gap:]])[:, keys[order[:-gap]] == keys[order[gap:]]]
+            pairs.append(candidates[:, alike(*candidates)])
+    return _components(size, *np.concatenate(pairs, axis=1))
+
+
+def _components(size: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    links = coo_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(size, size))
+    return connected_components(links, directed=False)[1]

@@ -1,0 +1,85 @@
+"""A dataset in memory. Pictures stay on disk until they are needed."""
+
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from modeling_shared.pictures import Picture
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import UNLABELLED, Post, clean_text
+
+SPLITS = ("train", "validation", "test")
+VIEWS = ("text", "image", "cross")
+
+
+@dataclass(slots=True)
+class Row:
+    id: str
+    text: str
+    picture: Picture | None = None
+    label: int = UNLABELLED
+    event: str | None = None
+    domain: str | None = None
+    split: str | None = None
+    # The teacher's columns, and those that the user asked to keep.
+    columns: dict[str, Any] = field(default_factory=dict)
+    # Known only while preparing: the place in the source, the time as written, and the source's other cells.
+    origin: str = ""
+    time: Any = None
+    unstored: dict[str, Any] = field(default_factory=dict)
+
+    def post(self) -> Post:
+        return Post(clean_text(self.text), self.picture)
+
+
+@dataclass
+class Corpus:
+    rows: list[Row] = field(default_factory=list)
+    # What the card records: the source, the split, the teacher.
+    about: dict[str, Any] = field(default_factory=dict)
+    # (origin, reason) for each row that could not be kept.
+    left_out: list[tuple[str, str]] = field(default_factory=list)
+    # How many rows each remark applies to.
+    notes: Counter[str] = field(default_factory=Counter)
+    _spool: tempfile.TemporaryDirectory[str] | None = None
+
+    def split(self, name: str) -> list[Row]:
+        return [row for row in self.rows if row.split == name]
+
+    @contextmanager
+    def reading(self, origin: str) -> Iterator[None]:
+        """A problem with one post, raised in this block, leaves it out and is reported."""
+        try:
+            yield
+        except PostError as error:
+            self.left_out.append((origin, str(error)))
+
+    def add(self, row: Row) -> None:
+        Post.of(row.text, row.picture)
+        row.text = row.text.encode(errors="replace").decode()  # Parquet cannot hold half an emoji.
+        row.picture = self.spool(row.picture)
+        self.rows.append(row)
+
+    def spool(self, picture: Picture | None) -> Picture | None:
+        """The same picture, moved from memory to a file that lasts as long as this corpus."""
+        if picture is None or not isinstance(picture.source, bytes):
+            return picture
+        self._spool = self._spool or tempfile.TemporaryDirectory(prefix="fake-news-")
+        path = Path(self._spool.name, picture.digest)
+        if not path.exists():
+            path.write_bytes(picture.source)
+        return Picture(picture.digest, path)
+
+    def __del__(self) -> None:
+        if self._spool:
+            self._spool.cleanup()
+
+
+def picture_weights(rows: list[Row]) -> list[float]:
+    """1 for a post with no picture or its own; the posts that share a picture share a weight of 1."""
+    posts = Counter(row.picture for row in rows)
+    return [1 / posts[row.picture] if row.picture else 1.0 for row in rows]

@@ -1,0 +1,36 @@
+"""Parquet, and the Arrow files of `Dataset.save_to_disk`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from datasets import ClassLabel, Features
+
+from .records import Record, TableOptions
+
+
+def read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
+    try:
+        with pa.memory_map(str(path)) as source:
+            if path.suffix.lower() == ".arrow":
+                batches = pa.ipc.open_stream(source)
+                schema = batches.schema
+            else:
+                file = pq.ParquetFile(source)
+                batches, schema = file.iter_batches(batch_size=64), file.schema_arrow
+            if not options.header_score(schema.names):
+                raise options.no_header(path, schema.names)
+            classes = _class_names(schema)
+            rows = (cells for batch in batches for cells in batch.to_pylist())
+            for number, cells in enumerate(rows, 1):
+                cells.update({column: names.get(cells[column]) for column, names in classes.items()})
+                yield Record(f"{path.name} row {number}", cells)
+    except pa.ArrowException as error:
+        raise ValueError(f"{path} is empty, damaged or not {path.suffix[1:]}: {error}") from None
+
+
+def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
+    """A ClassLabel column says what its numbers mean."""
+    features = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or {}) else {}
+    return {name: dict(enumerate(kind.names)) for name, kind in features.items() if isinstance(kind, ClassLabel)}

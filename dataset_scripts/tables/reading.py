@@ -1,0 +1,62 @@
+"""Open any table: a file, a `datasets` folder or a Hub dataset."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from datasets import load_dataset_builder
+from datasets.exceptions import DataFilesNotFoundError
+from huggingface_hub import snapshot_download
+
+from ..hub import is_repo_id
+from .arrow_files import read_arrow
+from .delimited import read_delimited
+from .json_files import read_json
+from .records import Record, TableOptions
+from .workbooks import read_workbook
+
+READERS: dict[str, Callable[[Path, TableOptions], Iterator[Record]]] = {
+    **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_delimited),
+    **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
+    **dict.fromkeys([".parquet", ".arrow"], read_arrow),
+}
+
+
+def locate_table(source: str | Path) -> Path:
+    """The table's place on this machine. A Hub dataset is downloaded."""
+    if is_repo_id(source) and _extension(Path(source)) not in READERS:
+        return Path(snapshot_download(str(source), repo_type="dataset"))
+    if not Path(source).exists():
+        raise FileNotFoundError(f"{source} was not found")
+    return Path(source)
+
+
+def read_table(source: str | Path, options: TableOptions) -> Iterator[Record]:
+    path = locate_table(source)
+    for split, file in _dataset_files(path) if path.is_dir() else [(None, path)]:
+        if _extension(file) not in READERS:
+            raise ValueError(f"{file} is not a table that can be read; those end in {', '.join(READERS)}")
+        for record in READERS[_extension(file)](file, options):
+            record.split, record.folder = split, file.parent
+            yield record
+
+
+def _extension(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def _dataset_files(folder: Path) -> list[tuple[str | None, Path]]:
+    """`datasets` says which file is in which split. We read them ourselves: it would turn the id "007" into 7."""
+    files: list[tuple[str | None, Path]]
+    if (folder / "dataset_dict.json").exists() or (folder / "state.json").exists():
+        files = [(f.parent.name if f.parent != folder else None, f) for f in sorted(folder.rglob("data-*.arrow"))]
+    else:
+        try:
+            splits = load_dataset_builder(str(folder)).config.data_files
+        except (DataFilesNotFoundError, FileNotFoundError):
+            splits = {}
+        files = [(str(split), Path(file)) for split, names in splits.items() for file in names]
+    files = [(split, file) for split, file in files if _extension(file) in READERS]
+    if not files:
+        raise ValueError(f"{folder} holds no table; name a file, or a folder that `datasets` can load")
+    return files

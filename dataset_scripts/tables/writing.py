@@ -1,0 +1,110 @@
+"""Write rows as JSON Lines, CSV or Parquet: whole, or not at all."""
+
+import csv
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from modeling_shared.atomic_files import atomic_file
+
+OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
+_NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+
+Cells = dict[str, Any]
+
+
+def json_line(cells: Any) -> str:
+    # The replacement is for half an emoji, which no encoding can write.
+    return json.dumps(_without_nan(cells), ensure_ascii=False, default=str).encode(errors="replace").decode()
+
+
+def check_output(path: Path) -> None:
+    if path.suffix.lower() not in OUTPUT_FORMATS:
+        raise ValueError(f"{path} must end in {', '.join(OUTPUT_FORMATS)}")
+
+
+def write_table(rows: Iterable[Cells], path: Path) -> None:
+    check_output(path)
+    with atomic_file(path) as staged:
+        # CSV and Parquet need every column up front, so the rows wait in a file, not in memory.
+        lines = staged.with_name("rows")
+        types: dict[str, set[type]] = {}
+        with lines.open("w", encoding="utf-8", newline="\n") as file:
+            for cells in rows:
+                file.write(json_line(cells) + "\n")
+                for name, value in _flatten(cells).items():
+                    types.setdefault(name, set()).add(type(value))
+
+        def flat_rows() -> Iterator[Cells]:
+            with lines.open(encoding="utf-8", newline="\n") as file:
+                yield from (_flatten(json.loads(line)) for line in file)
+
+        if path.suffix.lower() == ".jsonl":
+            lines.rename(staged)
+        else:
+            (_write_csv if path.suffix.lower() == ".csv" else _write_parquet)(flat_rows(), types, staged)
+
+
+def _without_nan(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nan(inner) for key, inner in value.items()}
+    return None if isinstance(value, float) and value != value else value
+
+
+def _flatten(cells: Cells, prefix: str = "") -> Cells:
+    flat = {}
+    for name, value in cells.items():
+        flat.update(_flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value})
+    return flat
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, list) and all(isinstance(item, str) for item in value):
+        return "; ".join(value)
+    return value if isinstance(value, str) else json_line(value)
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first."""
+    if not isinstance(value, str | list):
+        return value
+    text = _as_text(value)
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
+
+
+def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:
+    # Excel needs the byte-order mark to see that this is UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, types))
+        writer.writerows([_inert(cells.get(name)) for name in types] for cells in rows)
+
+
+def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:
+    columns = {name: _parquet_column(kinds - {type(None)}) for name, kinds in types.items()}
+    schema = pa.schema([(name, kind) for name, (kind, _) in columns.items()])
+    with pq.ParquetWriter(path, schema) as writer:
+        while batch := list(islice(rows, 10_000)):
+            data = {
+                name: [None if cells.get(name) is None else convert(cells[name]) for cells in batch]
+                for name, (_, convert) in columns.items()
+            }
+            writer.write_table(pa.table(data, schema))
+
+
+def _parquet_column(kinds: set[type]) -> tuple[pa.DataType, Callable[[Any], Any]]:
+    if kinds == {bool}:
+        return pa.bool_(), bool
+    if kinds == {int}:
+        return pa.int64(), int
+    if float in kinds and kinds <= {int, float}:
+        return pa.float64(), float
+    if kinds == {list}:
+        return pa.list_(pa.string()), lambda items: [_as_text(item) for item in items]
+    return pa.string(), _as_text

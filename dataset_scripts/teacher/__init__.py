@@ -1,0 +1,1 @@
+"""The columns that an LLM adds: reasoning chains and pseudo labels."""

@@ -1,0 +1,40 @@
+"""Reasoning chains to vectors, f'_v in the paper."""
+
+import sys
+
+from ..corpus import VIEWS, Corpus
+
+DEFAULT_EMBEDDER = (
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
+)
+
+
+def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
+    """Embed the chains that have no vector yet. Another embedder than the dataset's redoes them all."""
+    teacher = corpus.about.setdefault("teacher", {})
+    current = teacher["embeddings"][0]["embedder"] if "embeddings" in teacher else None
+    embedder = embedder or current or DEFAULT_EMBEDDER
+    todo = [
+        (row, f"{view}_reasoning")
+        for row in corpus.rows
+        for view in VIEWS
+        if f"{view}_reasoning" in row.columns
+        and (embedder != current or f"{view}_reasoning_embedding" not in row.columns)
+    ]
+    if not todo:
+        return
+    # Imported here: it takes seconds, and importing verdicts needs none of it.
+    from sentence_transformers import SentenceTransformer
+
+    from modeling_shared.encoder_sources import quiet_transformers
+    from modeling_shared.fast_linear import fast_linear
+
+    repo, _, revision = embedder.partition("@")
+    with quiet_transformers():
+        model = SentenceTransformer(repo, revision=revision or None, model_kwargs={"use_safetensors": True})
+    chains = list(dict.fromkeys(row.columns[column] for row, column in todo))
+    with fast_linear(model.device):
+        vectors = dict(zip(chains, model.encode(chains, show_progress_bar=sys.stderr.isatty()), strict=True))
+    for row, column in todo:
+        row.columns[f"{column}_embedding"] = vectors[row.columns[column]]
+    teacher["embeddings"] = [{"embedder": embedder}]

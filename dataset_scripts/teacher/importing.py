@@ -1,0 +1,94 @@
+"""Answers that a teacher gave elsewhere, joined to a dataset by id."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import UNLABELLED
+
+from ..corpus import VIEWS, Corpus, Row
+from ..labels import LabelReader
+from ..tables.reading import read_table
+from ..tables.records import Record, TableOptions
+from .columns import is_chain, record_source, set_answer
+
+# The label comes before its confidence, since a new label clears the old confidence.
+IMPORTABLE = (*(f"{view}_reasoning" for view in VIEWS), "pseudo_label", "pseudo_confidence")
+
+
+def import_answers(
+    corpus: Corpus,
+    file: Path,
+    options: TableOptions,
+    columns: Mapping[str, str],
+    labels: LabelReader,
+    teacher: str | None,
+) -> Counter[str]:
+    """Fill our `columns` from theirs; `options.needed` is the id column. Returns what became of the file's rows."""
+    if unknown := [name for name in columns if name not in IMPORTABLE]:
+        raise ValueError(f"cannot import {unknown[0]!r}; the columns are {', '.join(IMPORTABLE)}")
+    columns = {ours: columns[ours] for ours in IMPORTABLE if ours in columns}
+    rows_of: dict[str, list[Row]] = {}
+    for row in corpus.rows:
+        rows_of.setdefault(row.id.strip(), []).append(row)
+
+    report: Counter[str] = Counter()
+    answers: dict[str, dict[str, Any]] = {}
+    unseen = set(columns.values())
+    for record in read_table(file, options):
+        unseen = {name for name in unseen if record.name_of(name) is None}
+        try:
+            record.check()
+            post_id = (record.string(*options.needed) or "").strip()
+        except PostError as error:
+            raise ValueError(f"{record.origin}: {error}") from None
+        if post_id not in rows_of:
+            report["unmatched: the id is not in the dataset"] += 1
+        elif len({(row.text, row.picture) for row in rows_of[post_id]}) > 1:
+            report["unmatched: different posts in the dataset have this id"] += 1
+        else:
+            answer = {ours: _read_answer(record, ours, theirs, labels) for ours, theirs in columns.items()}
+            if answers.setdefault(post_id, answer) != answer:
+                raise ValueError(f"{record.origin}: id {post_id} comes twice, with different answers")
+    if unseen:
+        raise ValueError(f"{file} has no column named {unseen.pop()!r}")
+    if not answers:
+        raise ValueError(f"none of the {report.total():,} ids in {file} is in the dataset; check --id-column")
+
+    for post_id, answer in answers.items():
+        for row in rows_of[post_id]:
+            for column, value in answer.items():
+                if value is None:
+                    report[f"{column} not set: the answer is empty, one word or not a label"] += 1
+                else:
+                    set_answer(row, column, value)
+                    report[f"{column} set in {row.split}"] += 1
+    for ours, theirs in columns.items():
+        record_source(corpus, ours, {"model": teacher or "not stated", "file": file.name, "column": theirs})
+    return report
+
+
+def _read_answer(record: Record, ours: str, theirs: str, labels: LabelReader) -> Any:
+    try:
+        value = record.string(theirs)
+        if value is None:
+            return None
+        if ours == "pseudo_label":
+            return None if (label := labels(value, record.origin)) == UNLABELLED else label
+    except PostError:
+        return None
+    if ours == "pseudo_confidence":
+        return _read_confidence(value, record.origin)
+    return value.strip().encode(errors="replace").decode() if is_chain(value) else None
+
+
+def _read_confidence(text: str, origin: str) -> float:
+    try:
+        confidence = float(text.strip().rstrip("%").replace(",", ".")) / (100 if "%" in text else 1)
+    except ValueError:
+        confidence = -1
+    if not 0 <= confidence <= 1:
+        raise ValueError(f"{origin}: the confidence {text!r} is not between 0 and 1, nor a percentage such as 85%")
+    return confidence

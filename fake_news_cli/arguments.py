@@ -1,0 +1,47 @@
+"""Arguments that several commands share."""
+
+import argparse
+import codecs
+from pathlib import Path
+
+from dataset_scripts.tables.table_posts import PostTable
+
+from .main import COMMANDS
+
+
+def command_parser(name: str) -> argparse.ArgumentParser:
+    return argparse.ArgumentParser(prog=f"fake-news {name}", description=COMMANDS[name])
+
+
+def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--encoding", type=encoding, default="utf-8", help="of a text file (default: utf-8)")
+    parser.add_argument("--sheet", help="of a workbook in which several sheets would do")
+
+
+def add_label_arguments(parser: argparse.ArgumentParser) -> None:
+    for label in ("fake", "real"):
+        text = f"a value that means {label}, such as 1; may be repeated"
+        parser.add_argument(f"--{label}-label", action="append", default=[], metavar="VALUE", help=text)
+
+
+def add_table_arguments(parser: argparse.ArgumentParser, roles: tuple[str, ...]) -> None:
+    add_file_arguments(parser)
+    for role in roles:
+        parser.add_argument(f"--{role}-column", metavar="NAME", help=f'if it is not "{role}"')
+    parser.add_argument("--images", type=Path, metavar="DIR", help="where the pictures are, if not beside the posts")
+    parser.add_argument("--allow-outside-paths", action="store_true", help="read pictures outside that folder")
+    parser.add_argument("--allow-urls", action="store_true", help="fetch pictures that a row gives by URL")
+
+
+def open_table(source: str, args: argparse.Namespace) -> PostTable:
+    given = {name.removesuffix("_column"): value for name, value in vars(args).items() if name.endswith("_column")}
+    columns = {role: name for role, name in given.items() if name}
+    return PostTable(source, columns, args.encoding, args.sheet, args.images, args.allow_outside_paths, args.allow_urls)
+
+
+def encoding(name: str) -> str:
+    try:
+        name = codecs.lookup(name).name
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"unknown encoding {name}") from None
+    return "utf-8-sig" if name == "utf-8" else name

@@ -1,0 +1,98 @@
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+from tqdm.auto import tqdm
+
+from dataset_scripts.tables.records import Record
+from dataset_scripts.tables.table_posts import PostTable
+from dataset_scripts.tables.writing import check_output, json_line, write_table
+
+from .arguments import add_table_arguments, command_parser, open_table
+
+logger = logging.getLogger(__name__)
+
+Result = dict[str, Any]
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser("detect")
+    parser.add_argument("file", help="a table, `datasets` folder or Hub dataset, with text and optionally id and image")
+    parser.add_argument("--model", required=True, help="a checkpoint's folder or Hub repo")
+    parser.add_argument(
+        "--output", type=Path, metavar="FILE", help=".jsonl, .csv or .parquet; default: standard output"
+    )
+    parser.add_argument(
+        "--sort", nargs="?", const="risk", choices=["risk", "input"], help="risk: likeliest fakes first"
+    )
+    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    add_table_arguments(parser, ("id", "text", "image"))
+    args = parser.parse_args(argv)
+
+    table = open_table(args.file, args)
+    if args.output:
+        check_output(args.output)
+        if args.output.resolve() == table.path.resolve():
+            raise ValueError("--output would overwrite the posts; name another file")
+    # A fault in the file shows now, not after an hour of scoring.
+    total = sum(1 for _ in table.records())
+    if not total:
+        raise ValueError(f"{args.file} has no rows")
+
+    # Imported late, so that --help and a bad file are answered at once.
+    from fake_news_detection.detection import by_risk, detect_table, load_pipeline
+
+    scored = detect_table(table, load_pipeline(args.model, device=args.device))
+    results: Iterable[Result] = _reporting(scored, total)
+    if args.sort == "risk":
+        results = by_risk(results)
+    if args.output:
+        write_table(results, args.output)
+    elif sys.stdout.isatty():
+        _show(results, table)
+    else:
+        for result in results:
+            print(json_line(result), flush=True)
+
+
+def _reporting(results: Iterator[Result], total: int) -> Iterator[Result]:
+    failed = 0
+    warnings: Counter[str] = Counter()
+    for result in tqdm(results, desc="Scoring", unit=" posts", total=total, delay=2, mininterval=1):
+        warnings.update(result["warnings"])
+        if "error" in result:
+            failed += 1
+            tqdm.write(f"error: {_printable(result['error'])}", file=sys.stderr)
+        yield result
+    for warning, count in warnings.most_common():
+        logger.warning("warning: %s (%d of %d rows)", warning, count, total)
+    if failed == total:
+        raise ValueError("no row could be scored")
+    if failed:
+        logger.warning("%d of %d rows could not be scored", failed, total)
+
+
+def _show(results: Iterable[Result], posts: PostTable) -> None:
+    table = Table("id", "label", "P(fake)", "unsure", "text", box=None)
+    for number, result in enumerate(results, 1):
+        text = result.get("error") or Record("", result).get(*posts.names("text")) or ""
+        cells = [
+            result.get("id", number),
+            result["label"] or "error",
+            "" if "error" in result else f"{result['fake_probability']:.2f}",
+            "yes" if result["unsure"] else "",
+            str(text)[:200],
+        ]
+        table.add_row(*(Text(_printable(cell)) for cell in cells))
+    Console().print(table)
+
+
+def _printable(value: object) -> str:
+    """A post may hold escape codes, which a terminal would obey."""
+    return "".join(character if character.isprintable() else " " for character in str(value))

@@ -1,0 +1,47 @@
+import argparse
+import importlib
+import io
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+
+COMMANDS = {
+    "prepare": "make a dataset from a benchmark or your own table",
+    "annotate": "add a teacher's reasoning or verdicts to a dataset",
+    "audit": "report a dataset's copies, conflicts and shortcuts",
+    "train": "train a checkpoint on a dataset",
+    "detect": "score the posts in a table",
+    "cache": "show or clear the cache of encoded features",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="fake-news", description="Tell fake social posts from real ones.")
+    parser.add_argument("--version", action="version", version=version("fake-news-detection"))
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary, add_help=False)
+    chosen, arguments = parser.parse_known_args(argv)
+    _set_up_output()
+    try:
+        # Only the chosen command is imported, so none pays for another's libraries.
+        return importlib.import_module(f"fake_news_cli.{chosen.command}").main(arguments) or 0
+    except BrokenPipeError:  # As in `fake-news detect ... | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _set_up_output() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines is UTF-8 whatever the locale.
+    for package in ("fake_news_cli", "fake_news_detection", "dataset_scripts"):
+        logger = logging.getLogger(package)
+        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.setLevel(logging.INFO)

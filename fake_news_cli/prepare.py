@@ -1,0 +1,55 @@
+import logging
+from pathlib import Path
+
+from dataset_scripts.audit_report import describe
+from dataset_scripts.labels import LabelReader
+from dataset_scripts.prepare import BENCHMARKS, LEFT_OUT_FILE, check_output_folder, prepare, read_benchmark
+from dataset_scripts.sources import table
+from dataset_scripts.splits import STRATEGIES, TEST_SIZE, VALIDATION_SIZE
+from dataset_scripts.tables.table_posts import ROLES
+
+from .arguments import add_label_arguments, add_table_arguments, command_parser, open_table
+
+logger = logging.getLogger(__name__)
+
+ROWS_SHOWN = 200
+
+
+def main(argv: list[str]) -> None:
+    parser = command_parser("prepare")
+    parser.add_argument("source", choices=[*BENCHMARKS, "table"])
+    parser.add_argument("path", help="a benchmark's folder; or a table's file, `datasets` folder or Hub repo")
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR")
+    parser.add_argument("--split", choices=STRATEGIES, default="auto", help="auto keeps the source's own, else groups")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--test-size", type=float, default=TEST_SIZE, metavar="SHARE", help="default: %(default)s")
+    parser.add_argument(
+        "--validation-size",
+        type=float,
+        default=VALIDATION_SIZE,
+        metavar="SHARE",
+        help="of the rest; default: %(default)s",
+    )
+    add_table_arguments(parser, tuple(ROLES))
+    add_label_arguments(parser)
+    parser.add_argument("--keep-column", dest="keep", action="append", default=[], metavar="NAME", help="store it too")
+    args = parser.parse_args(argv)
+
+    check_output_folder(args.output)
+    if args.source == "table":
+        corpus = table.read(open_table(args.path, args), LabelReader(args.fake_label, args.real_label), args.keep)
+    else:
+        table_only = ["fake_label", "real_label", "keep", "sheet", *(f"{role}_column" for role in ROLES)]
+        if any(getattr(args, name) for name in table_only):
+            parser.error(
+                f"{args.source} has fixed columns and labels; the flags that name them are for `prepare table`"
+            )
+        corpus = read_benchmark(args.source, Path(args.path), args.images)
+    try:
+        prepare(corpus, args.output, args.split, args.seed, args.test_size, args.validation_size)
+    finally:
+        for origin, reason in corpus.left_out[:ROWS_SHOWN]:
+            logger.error("error: %s left out: %s", origin, reason)
+    print(describe(corpus.about))
+    if corpus.left_out:
+        logger.warning("%d rows were left out; all are listed in %s", len(corpus.left_out), args.output / LEFT_OUT_FILE)

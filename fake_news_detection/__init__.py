@@ -1,0 +1,18 @@
+"""Importing this package registers the "fake-news-detection" task and the Auto classes."""
+
+from transformers import AutoConfig, AutoModel, AutoProcessor
+from transformers.pipelines import PIPELINE_REGISTRY
+
+from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
+from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_shared.configuration_detector import TASK
+from modeling_shared.pipeline_detector import FakeNewsPipeline
+from modeling_shared.post_error import PostError
+from modeling_shared.processing_post import PostProcessor
+
+__all__ = ["FakeNewsPipeline", "LLMMRDConfig", "LLMMRDModel", "PostError", "PostProcessor"]
+
+AutoConfig.register(LLMMRDConfig.model_type, LLMMRDConfig)
+AutoModel.register(LLMMRDConfig, LLMMRDModel)
+AutoProcessor.register(LLMMRDConfig, PostProcessor)
+PIPELINE_REGISTRY.register_pipeline(TASK, FakeNewsPipeline, pt_model=AutoModel, type="multimodal")

@@ -1,0 +1,79 @@
+"""Score the posts in a user's table, and carry the table's own columns through."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from transformers import AutoModel
+
+from dataset_scripts.hub import is_repo_id
+from dataset_scripts.tables.records import Record, fold
+from dataset_scripts.tables.table_posts import PostTable
+from modeling_shared.configuration_detector import TASK
+from modeling_shared.pictures import is_blank
+from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
+from modeling_shared.post_error import PostError
+
+RESULT_KEYS = ("label", "score", "fake_probability", "unsure", "views", "neighbours", "evidence", "warnings", "error")
+
+
+def load_pipeline(model: str, **kwargs: Any) -> FakeNewsPipeline:
+    """The installed code scores the checkpoint; the code inside it is not run."""
+    if not is_repo_id(model) and not Path(model, "config.json").is_file():
+        raise FileNotFoundError(f"{model} is not a checkpoint: it has no config.json. Make one with `fake-news train`")
+    detector = AutoModel.from_pretrained(model, trust_remote_code=False)
+    if not hasattr(detector, "explain"):
+        raise ValueError(f"{model} is a {detector.config.model_type} model, not a fake-news detector")
+    return FakeNewsPipeline(model=detector, task=TASK, **kwargs)
+
+
+def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]:
+    """A result for every row, in order, as they are scored. An error names its row."""
+    reads_pictures = bool(detect.model.processor.features("image"))
+    waiting: deque[tuple[Record, list[str]]] = deque()
+
+    def posts() -> Iterator[dict[str, Any] | PostError]:
+        for record in table.records():
+            warnings: list[str] = []
+            waiting.append((record, warnings))
+            try:
+                record.check()
+                record.string(*table.names("id"))
+                # A checkpoint that ignores pictures only needs to know that there is one, to say so.
+                picture, count = table.picture(record) if reads_pictures else (record.get(*table.names("image")), 0)
+                if count > 1:
+                    warnings.append(f"the post has {count} pictures; only the first is read")
+                yield {"text": table.text(record), "image": picture}
+            except PostError as error:
+                yield error
+
+    for result in detect(posts()):
+        record, warnings = waiting.popleft()
+        result["warnings"] += warnings
+        if "error" in result:
+            result["error"] = f"{record.origin}: {result['error']}"
+        yield _with_own_columns(result, record, table)
+
+
+def by_risk(results: Iterable[Result]) -> list[Result]:
+    """Likeliest fakes first. Rows that could not be scored come last."""
+    return sorted(results, key=lambda result: 1 if "error" in result else -result["fake_probability"])
+
+
+def _with_own_columns(result: Result, record: Record, table: PostTable) -> Result:
+    cells = dict(record.cells)
+    id_name = record.name_of(table.names("id")[0])
+    row: Result = {}
+    if id_name is not None:
+        value = cells.pop(id_name)
+        row["id"] = None if is_blank(value) else str(value)
+    row.update(result)
+    for name, value in cells.items():
+        while fold(name) in RESULT_KEYS or name in row:
+            name = f"input_{name}"
+        # Embedded pictures stay behind; their name, if any, comes along.
+        row[name] = value.get("path") if isinstance(value, Mapping) and "bytes" in value else value
+        if isinstance(value, bytes):
+            row[name] = None
+    return row

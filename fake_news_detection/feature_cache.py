@@ -1,0 +1,116 @@
+"""The encoders' outputs on disk: fp16, memory-mapped, keyed by content, encoder revision and preprocessing."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub.constants import HF_HOME
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from tqdm.auto import tqdm
+
+from modeling_shared.atomic_files import atomic_file
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.features import FEATURES
+from modeling_shared.posts import Post
+from modeling_shared.processing_post import PREPROCESSING_VERSION
+
+DEFAULT_MAX_GB = 20.0
+
+
+class FeatureCache:
+    """A folder of shards, each written once and whole, so several jobs can share it without locks."""
+
+    def __init__(self, folder: str | Path | None = None, max_gb: float = DEFAULT_MAX_GB) -> None:
+        self.folder = Path(folder or os.environ.get("FAKE_NEWS_CACHE") or Path(HF_HOME, "fake-news-features"))
+        self.max_bytes = max_gb * 1e9
+
+    def read(self, kind: str, keys: set[str]) -> dict[str, Tensor]:
+        found: dict[str, Tensor] = {}
+        for shard in sorted((self.folder / kind).glob("*.features")):
+            try:
+                found.update(_read_shard(shard, keys))
+            except FileNotFoundError:  # Another job has just trimmed it.
+                continue
+            except SafetensorError:  # Damaged; its features are encoded again.
+                shard.unlink(missing_ok=True)
+        return found
+
+    def write(self, kind: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        """Store the tensors, and return them as they will be read."""
+        halves = {key: tensor.half().cpu() for key, tensor in tensors.items()}
+        if not all(tensor.isfinite().all() for tensor in halves.values()):
+            raise ValueError("an encoder gave values that do not fit in fp16")
+        shard = self.folder / kind / f"{uuid.uuid4().hex}.features"
+        with atomic_file(shard) as staged:
+            save_file(halves, staged)
+        return _read_shard(shard, set(tensors))
+
+    def size(self) -> int:
+        return sum(size for _, size, _ in self._shards())
+
+    def trim(self, max_bytes: float | None = None) -> None:
+        """Delete the least recently used shards until the rest fit. A job that has mapped one can still read it."""
+        shards = self._shards()
+        excess = sum(size for _, size, _ in shards) - (self.max_bytes if max_bytes is None else max_bytes)
+        for _, size, shard in sorted(shards):
+            if excess <= 0:
+                break
+            with suppress(FileNotFoundError, PermissionError):  # Windows keeps a file that is mapped.
+                shard.unlink()
+            excess -= size
+
+    def _shards(self) -> list[tuple[float, int, Path]]:
+        shards = []
+        for shard in self.folder.glob("*/*.features"):
+            with suppress(FileNotFoundError):
+                status = shard.stat()
+                shards.append((status.st_mtime, status.st_size, shard))
+        return shards
+
+
+class CachedFeatureStore(FeatureStore):
+    def __init__(self, model: Any, cache: FeatureCache) -> None:
+        super().__init__(model)
+        self.cache = cache
+
+    def load(self, posts: Sequence[Post]) -> None:
+        """Map the posts' features from the cache, and encode those that it lacks."""
+        wanted: dict[str, set[str]] = {}
+        for post in posts:
+            for name, key in self.keys(post).items():
+                wanted.setdefault(name, set()).add(key)
+        for name, keys in wanted.items():
+            self.tensors[name].update(self.cache.read(self._kind(name), keys - self.tensors[name].keys()))
+        with tqdm(desc="Encoding", unit=" inputs", delay=1, mininterval=1) as bar:
+
+            def advance(done: int, total: int) -> None:
+                bar.total = total
+                bar.update(done)
+
+            self.fill(posts, advance)
+        self.cache.trim()
+
+    def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
+        super().keep(name, self.cache.write(self._kind(name), tensors))
+
+    def _kind(self, name: str) -> str:
+        encoder, modality = FEATURES[name]
+        revision = self.model.config.encoders[encoder]["revision"]
+        limit = self.processor.token_limit(name) if modality == "text" else None
+        recipe = json.dumps([revision, PREPROCESSING_VERSION, limit, str(self.model.dtype)])
+        return f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+
+
+def _read_shard(shard: Path, keys: set[str]) -> dict[str, Tensor]:
+    with safe_open(shard, framework="pt") as file:
+        found = {key: file.get_tensor(key) for key in keys.intersection(file.keys())}
+    if found:
+        os.utime(shard)
+    return found

@@ -1,0 +1,35 @@
+"""The Accelerator, set up for this machine."""
+
+import os
+from pathlib import Path
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+
+from .options import TrainingOptions
+
+
+def make_accelerator(options: TrainingOptions) -> Accelerator:
+    return Accelerator(
+        # Without this, processes launched on a CPU never connect, and each trains alone as rank 0.
+        cpu=not torch.accelerator.is_available(),
+        mixed_precision=choose_precision(options.mixed_precision),
+        log_with=options.report_to,
+        project_dir=str(Path(options.output_dir, "logs")) if options.report_to else None,
+        # A batch may lack a view, or a teacher.
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+    )
+
+
+def choose_precision(wanted: str) -> str:
+    if wanted == "auto":  # `accelerate launch` sets this to "no" when it was not told otherwise.
+        wanted = os.environ.get("ACCELERATE_MIXED_PRECISION", "no").replace("no", "auto")
+    if wanted == "fp16" and not torch.accelerator.is_available():
+        raise ValueError("fp16 needs a GPU; on a CPU it would compute in fp32. Use --mixed_precision auto")
+    if wanted != "auto":
+        return wanted
+    if torch.cuda.is_available():
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    # Where the processor lacks these instructions, bf16 is many times slower than fp32.
+    has_bf16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
+    return "bf16" if has_bf16 and not torch.accelerator.is_available() else "no"

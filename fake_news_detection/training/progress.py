@@ -1,0 +1,54 @@
+"""Where a run has got to, saved so that it resumes exactly. One safetensors file: no pickles."""
+
+import json
+import math
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+from torch.optim import Optimizer
+
+from modeling_shared.atomic_files import atomic_file
+
+PROGRESS_FILE = "unfinished_run.safetensors"
+
+
+@dataclass
+class Progress:
+    fingerprint: str
+    epoch: int = 0
+    best_epoch: int = 0
+    best_loss: float = math.inf
+    history: list[dict[str, float]] = field(default_factory=list)
+    scaler: dict[str, Any] = field(default_factory=dict)
+
+
+def save_progress(path: Path, progress: Progress, model: Any, best: dict[str, Tensor], optimizer: Optimizer) -> None:
+    groups = {"model": model.trained_state(), "best": best, **optimizer.state_dict()["state"]}
+    tensors = {f"{group}/{name}": value for group, state in groups.items() for name, value in state.items()}
+    with atomic_file(path) as staged:
+        save_file(tensors, staged, metadata={"progress": json.dumps(asdict(progress))})
+
+
+def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer) -> tuple[Progress, dict[str, Tensor]]:
+    """Restore the model and the optimizer; return the progress and the best weights so far."""
+    groups: dict[str, dict[str, Tensor]] = {}
+    try:
+        with safe_open(path, framework="pt") as file:
+            progress = Progress(**json.loads(file.metadata()["progress"]))
+            for key in file.keys():  # noqa: SIM118
+                group, _, name = key.partition("/")
+                groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
+    except SafetensorError as error:
+        raise ValueError(f"{path} is damaged ({error}); delete it to start the run again") from None
+    if progress.fingerprint != fingerprint:
+        raise ValueError(
+            f"{path} is a run with other data or settings. Repeat that command to finish it, or delete the file"
+        )
+    model.load_state_dict(groups.pop("model"), strict=False)  # The frozen encoders are not in it.
+    best = groups.pop("best")
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": {int(i): state for i, state in groups.items()}})
+    return progress, best

@@ -1,0 +1,173 @@
+"""One training run: dataset, cached features, fit, calibration, metrics, checkpoint."""
+
+import hashlib
+import json
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+from scipy.special import expit
+
+from dataset_scripts.copies import Copies
+from dataset_scripts.corpus import SPLITS, Corpus, Row, picture_weights
+from dataset_scripts.schema import TEACHER_FEATURES
+from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
+from dataset_scripts.storage import read_dataset
+from modeling_shared.atomic_files import atomic_file
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import LABELS, UNLABELLED
+
+from ..feature_cache import CachedFeatureStore, FeatureCache
+from ..metrics import compute_metrics
+from .calibration import choose_unsure_below, fit_temperature
+from .hardware import make_accelerator
+from .loop import fit
+from .options import TrainingOptions
+from .progress import PROGRESS_FILE
+from .student import StudentTask, build_student
+from .task import Task
+
+logger = logging.getLogger(__name__)
+
+# These say where things go, or when to stop. Changing them does not make a different run.
+_NOT_THE_RUN = {
+    "dataset",
+    "output_dir",
+    "embed_encoders",
+    "epochs",
+    "patience",
+    "report_to",
+    "cache_dir",
+    "cache_max_gb",
+}
+
+Splits = dict[str, list[Row]]
+
+
+def train(options: TrainingOptions) -> dict[str, Any]:
+    """Leave a checkpoint and metrics.json in `options.output_dir`, and return the metrics."""
+    output = Path(options.output_dir)
+    _check_output(output)
+    accelerator = make_accelerator(options)
+    logger.disabled = not accelerator.is_main_process
+    corpus = read_dataset(options.dataset)
+    splits = labelled_splits(corpus)
+
+    set_seed(options.seed)
+    model = build_student(splits["train"], options).to(accelerator.device)
+    store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
+    splits = {name: _readable(rows, name, store) for name, rows in splits.items()}
+    _check_splits(splits)
+    taught = Counter(name for row in splits["train"] for name in row.columns if name in TEACHER_FEATURES)
+    teacher_rows = {name: taught[name] for name in TEACHER_FEATURES if not name.endswith("embedding")}
+    logger.info("Rows: %s", ", ".join(f"{len(rows):,} {name}" for name, rows in splits.items()))
+    logger.info("Training rows with %s", ", ".join(f"{name}: {count:,}" for name, count in teacher_rows.items()))
+    logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
+    with accelerator.main_process_first():
+        _load_features(store, [row for rows in splits.values() for row in rows])
+
+    task = StudentTask(model, splits["train"], store, options)
+    settings = _settings(options, accelerator)
+    accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
+    fingerprint = _fingerprint(splits, settings, model.config.encoders)
+    progress = fit(task, splits["validation"], options, accelerator, output / PROGRESS_FILE, fingerprint)
+    calibrate(task, splits["validation"])
+
+    metrics: dict[str, Any] = {name: _score(task, splits[name]) for name in ("validation", "test")}
+    metrics["training"] = {
+        "n": len(splits["train"]),
+        "teacher_rows": teacher_rows,
+        "best_epoch": progress.best_epoch,
+        "history": progress.history,
+        "settings": settings,
+    }
+    if accelerator.is_main_process:
+        (output / "metrics.json").unlink(missing_ok=True)
+        model.save_pretrained(output, embed_encoders=options.embed_encoders)
+        with atomic_file(output / "metrics.json") as staged:
+            staged.write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+        (output / PROGRESS_FILE).unlink(missing_ok=True)
+    for name in ("validation", "test"):
+        logger.info("%s: %s", name, ", ".join(f"{k} {round(v, 3)}" for k, v in metrics[name].items() if v is not None))
+    logger.info("Saved the weights of epoch %d in %s", progress.best_epoch, output)
+    accelerator.end_training()
+    return metrics
+
+
+def labelled_splits(corpus: Corpus) -> Splits:
+    """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train."""
+    splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
+    if unlabelled := len(corpus.rows) - sum(map(len, splits.values())):
+        logger.info("%d unlabelled rows are not used", unlabelled)
+    if splits["train"] and not splits["validation"]:
+        rows = splits["train"]
+        held = draw_groups(rows, Copies(rows).groups, VALIDATION_SIZE, np.random.default_rng(0))
+        splits["validation"] = [row for row, is_held in zip(rows, held, strict=True) if is_held]
+        splits["train"] = [row for row, is_held in zip(rows, held, strict=True) if not is_held]
+    _check_splits(splits)
+    return splits
+
+
+def calibrate(task: Task, validation: list[Row]) -> None:
+    config = task.model.config
+    config.temperature = 1.0
+    margins = task.margins(validation)
+    labels, weights = np.array([row.label for row in validation]), np.array(picture_weights(validation))
+    config.temperature = fit_temperature(margins, labels, weights)[0]
+    config.unsure_below = choose_unsure_below(expit(margins / config.temperature), labels, weights)
+
+
+def _check_output(output: Path) -> None:
+    config = output / "config.json"
+    if output.is_file() or (config.exists() and b"pipeline_detector" not in config.read_bytes()):
+        raise ValueError(f"{output} holds something other than one of our checkpoints; choose another --output_dir")
+
+
+def _check_splits(splits: Splits) -> None:
+    for number, name in enumerate(LABELS):
+        if not any(row.label == number for row in splits["train"]):
+            raise ValueError(f"the training split has no post labelled {name}")
+    if not splits["validation"]:
+        raise ValueError("there are too few distinct posts to hold some out for validation")
+
+
+def _readable(rows: list[Row], split: str, store: CachedFeatureStore) -> list[Row]:
+    kept = [row for row in rows if store.keys(row.post())]
+    if len(kept) < len(rows):
+        logger.warning("%d %s rows are not used: they lack what this model reads", len(rows) - len(kept), split)
+    return kept
+
+
+def _load_features(store: CachedFeatureStore, rows: list[Row]) -> None:
+    store.load([row.post() for row in rows])
+    for row in rows:
+        if row.picture and row.picture.digest in store.unreadable:
+            raise PostError(f"row {row.id}: {store.unreadable[row.picture.digest]}")
+    store.model.encoders.clear()  # Their memory is better spent on the features.
+
+
+def _score(task: Task, rows: list[Row]) -> dict[str, Any]:
+    if not rows:
+        return {"n": 0}
+    labels = np.array([row.label for row in rows])
+    return compute_metrics(labels, expit(task.margins(rows)), task.model.config.unsure_below)
+
+
+def _settings(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
+    """What decides the result. Encoders are in the config, and may be local paths."""
+    settings = {name: value for name, value in vars(options).items() if value is not None and name not in _NOT_THE_RUN}
+    settings = {name: value for name, value in settings.items() if not name.endswith("_encoder")}
+    return {**settings, "mixed_precision": accelerator.mixed_precision, "processes": accelerator.num_processes}
+
+
+def _fingerprint(splits: Splits, settings: dict[str, Any], encoders: dict[str, Any]) -> str:
+    digest = hashlib.sha256(json.dumps([settings, [one["revision"] for one in encoders.values()]]).encode())
+    for row in splits["train"] + splits["validation"]:
+        digest.update(repr((row.text, row.picture, row.label, row.split)).encode())
+        for name, value in sorted(row.columns.items()):
+            digest.update(name.encode() + (value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()))
+    return digest.hexdigest()

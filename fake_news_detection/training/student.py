@@ -1,0 +1,98 @@
+"""Training LLM-MRD's student on cached features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from dataset_scripts.copies import number_alike
+from dataset_scripts.corpus import Row
+from modeling_llm_mrd.configuration_llm_mrd import VIEW_ENCODERS, VIEWS, LLMMRDConfig
+from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_llm_mrd.views import Standardize
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.features import collate
+
+from ..encoder_references import pin_encoder
+from .options import TrainingOptions
+
+SCORING_BATCH = 128
+
+
+def build_student(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
+    """A student with the views asked for, less those that no training row has."""
+    config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))
+    kinds = {(bool(row.post().text), row.picture is not None) for row in rows}
+    read = {name.replace("clip_text", "cross") for kind in kinds for name in config.features_for(*kind)}
+    if not read:
+        raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
+    config.views = [view for view in config.views if view in read]
+    roles = [VIEW_ENCODERS[view] for view in config.views]
+    config.encoders = {role: pin_encoder(role, options.encoder(role)) for role in roles}
+    widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
+    if len(widths) > 1:
+        raise ValueError(f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder")
+    config.teacher_size = widths.pop() if widths else config.hidden_size
+    return LLMMRDModel(config)
+
+
+class StudentTask:
+    def __init__(self, model: LLMMRDModel, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
+        """`rows` are the training rows: the only ones whose reasoning is ever read."""
+        self.model, self.store, self.options = model, store, options
+        self.features = [store.features(row.post()) for row in rows]
+        self.labels = torch.tensor([row.label for row in rows])
+        self.pictures = number_alike([row.picture for row in rows])
+        self.teacher = {view: teacher_targets(rows, view) for view in model.config.views}
+        for name, standardize in model.standardizers().items():
+            standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
+
+    def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
+        """A shuffle, with a fresh draw of a few posts from each picture, so that a viral one does not drown the rest."""
+        order = rng.permutation(len(self.pictures))
+        order = order[np.argsort(self.pictures[order], kind="stable")]
+        pictures = self.pictures[order]
+        place_in_picture = np.arange(len(order)) - np.searchsorted(pictures, pictures)
+        return rng.permutation(order[place_in_picture < self.options.posts_per_image])
+
+    def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+        device = self.model.device
+        posts = [self._drop_a_modality(self.features[row], rng) for row in rows]
+        absent = torch.full((self.model.config.teacher_size,), torch.nan)
+        teacher = {
+            view: torch.stack([targets.get(row, absent) for row in rows.tolist()]).to(device)
+            for view, targets in self.teacher.items()
+            if targets
+        }
+        return model(features=collate(posts, device), labels=self.labels[rows].to(device), teacher=teacher).loss
+
+    @torch.no_grad()
+    def margins(self, rows: Sequence[Row]) -> np.ndarray:
+        self.model.eval()
+        posts = [self.store.features(row.post()) for row in rows]
+        batches = (posts[start : start + SCORING_BATCH] for start in range(0, len(posts), SCORING_BATCH))
+        logits = torch.cat([self.model(features=collate(batch, self.model.device)).logits for batch in batches])
+        return (logits[:, 1] - logits[:, 0]).cpu().double().numpy()
+
+    def _drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
+        """So that a model trained on complete posts has also met incomplete ones."""
+        if rng.random() >= self.options.modality_dropout:
+            return post
+        kept = "text" if rng.random() < 0.5 else "image"
+        return {kept: post[kept]} if kept in post else post
+
+
+def teacher_targets(rows: Sequence[Row], view: str) -> dict[int, Tensor]:
+    """f'_v by row number, standardised per dimension: a softmax over raw embeddings is flat, and teaches nothing."""
+    vectors = {i: torch.tensor(vector) for i, row in enumerate(rows) if (vector := _reasoning(row, view)) is not None}
+    if not vectors:
+        return {}
+    standardize = Standardize(len(next(iter(vectors.values()))))
+    standardize.fit(vector[None] for vector in vectors.values())
+    return {i: standardize(vector) for i, vector in vectors.items()}
+
+
+def _reasoning(row: Row, view: str) -> Any:
+    return row.columns.get(f"{view}_reasoning_embedding")

@@ -1,0 +1,1 @@
+"""LLM-MRD's student. These files become remote code: keep them flat, and import names, not modules."""

@@ -1,0 +1,61 @@
+from dataclasses import field
+from typing import Any
+
+from modeling_shared.configuration_detector import DetectorConfig
+
+VIEWS = ("text", "image", "cross")
+VIEW_ENCODERS = {"text": "text", "image": "image", "cross": "clip"}
+
+
+class LLMMRDConfig(DetectorConfig):
+    """
+    Args:
+        views: the views that the student has.
+        distilled_views: the views whose term L_dv (equation 6) is in the loss.
+        use_attention: False puts a plain mean in place of every attention.
+        hidden_size: d, the width of a view.
+        calibration_size: the hidden width of each correction MLP.
+        teacher_size: the width of the reasoning embeddings.
+        distillation_weight: lambda, in equation 11.
+        kl_weight: alpha, in equation 6.
+        kl_temperature: tau, in equation 6.
+        feature_dropout: dropout on what the views read from the encoders.
+    """
+
+    model_type = "llm_mrd"
+    model_code = "modeling_llm_mrd.LLMMRDModel"
+
+    views: list[str] = field(default_factory=lambda: list(VIEWS))
+    distilled_views: list[str] = field(default_factory=lambda: list(VIEWS))
+    use_attention: bool = True
+    hidden_size: int = 384
+    num_attention_heads: int = 12
+    calibration_size: int = 128
+    teacher_size: int = 384
+    distillation_weight: float = 0.5
+    kl_weight: float = 0.5
+    kl_temperature: float = 2.0
+    dropout: float = 0.2
+    feature_dropout: float = 0.2
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if unknown := {*self.views, *self.distilled_views} - set(VIEWS):
+            raise ValueError(f"unknown view {', '.join(sorted(unknown))}; the views are {', '.join(VIEWS)}")
+        if not self.views:
+            raise ValueError("the student needs at least one view")
+        if self.num_attention_heads < 1 or self.hidden_size % self.num_attention_heads:
+            raise ValueError(f"{self.num_attention_heads} attention heads do not divide the width {self.hidden_size}")
+        if not 0 <= self.kl_weight <= 1 or self.kl_temperature <= 0 or self.distillation_weight < 0:
+            raise ValueError("need 0 <= kl_weight <= 1, kl_temperature > 0 and distillation_weight >= 0")
+        self.views = [view for view in VIEWS if view in self.views]
+        super().__post_init__(**kwargs)
+
+    def features_for(self, has_text: bool, has_image: bool) -> list[str]:
+        features = []
+        if has_text and "text" in self.views:
+            features.append("text")
+        if has_image and "image" in self.views:
+            features.append("image")
+        if has_text and has_image and "cross" in self.views:
+            features += ["clip_text", "clip_image"]
+        return features

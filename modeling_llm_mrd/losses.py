@@ -1,0 +1,36 @@
+"""The student's losses (equations 6 and 9 to 11).
+
+Each is a sum over posts divided by the batch size, and a term that a post lacks counts as zero. So a post weighs
+the same in any batch, and accumulated gradients equal those of one large batch.
+"""
+
+from torch import Tensor
+from torch.nn import functional
+
+from modeling_shared.posts import UNLABELLED
+
+
+def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+    """CE for each post; zero for an unlabelled one."""
+    return functional.cross_entropy(logits.float(), labels, ignore_index=UNLABELLED, reduction="none")
+
+
+def branch_loss(logits: Tensor, labels: Tensor, present: Tensor) -> Tensor:
+    """L_branch: CE of the uncalibrated views (posts, views, 2), averaged over those that a post has."""
+    per_view = cross_entropy(logits.mT, labels[:, None].expand_as(present))
+    return ((per_view * present).sum(1) / present.sum(1)).mean()
+
+
+def distillation_loss(
+    student: Tensor, teacher: Tensor | None, logits: Tensor, labels: Tensor, present: Tensor, alpha: float, tau: float
+) -> Tensor:
+    """L_dv = alpha tau^2 KL(softmax(f'_v / tau) || softmax(f^_v / tau)) + (1 - alpha) CE(f^_v, y) (equation 6).
+
+    A row of NaN in `teacher` is a post with no chain, which keeps its CE term.
+    """
+    loss = (1 - alpha) * cross_entropy(logits, labels)
+    if teacher is not None:
+        target = (teacher.float().nan_to_num() / tau).log_softmax(-1)
+        kl = functional.kl_div((student.float() / tau).log_softmax(-1), target, log_target=True, reduction="none")
+        loss = loss + alpha * tau**2 * kl.sum(-1) * ~teacher.isnan().any(-1)
+    return (loss * present).mean()

@@ -1,0 +1,177 @@
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers.utils import ModelOutput
+
+from modeling_shared.features import Tokens
+from modeling_shared.modeling_detector import DetectorModel
+
+from .calibration import Calibration
+from .configuration_llm_mrd import VIEW_ENCODERS, LLMMRDConfig
+from .fusion import Fusion
+from .losses import branch_loss, cross_entropy, distillation_loss
+from .views import CrossView, TokenView
+
+VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
+
+
+@dataclass
+class LLMMRDOutput(ModelOutput):
+    """
+    Args:
+        loss: L_total, when labels were given.
+        logits: (posts, 2), real then fake, calibrated.
+        pooler_output: F_final, (posts, d).
+        view_logits: (posts, views, 2), from each view alone before calibration, in the order of `config.views`.
+        view_mask: (posts, views), False where a post lacks the view.
+        fusion_shares: (posts, views), the fusion's attention.
+        correction_norms: (posts, views), the length of each correction d_v.
+        losses: the terms of `loss`, unweighted: "final", "branch" and "distill_<view>".
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    pooler_output: Tensor | None = None
+    view_logits: Tensor | None = None
+    view_mask: Tensor | None = None
+    fusion_shares: Tensor | None = None
+    correction_norms: Tensor | None = None
+    losses: dict[str, Tensor] | None = None
+
+
+class LLMMRDModel(DetectorModel):
+    """The student of "LLM-MRD: LLM-Guided Multi-View Reasoning Distillation for Fake News Detection".
+
+        f_v     = View_v(post)                                    v in {text, image, cross}   (1-3)
+        f^_v    = f_v + MLP_v(concat(f_text, f_image, f_cross))                               (4, 5)
+        F_final = CrossAttention(mean_v f^_v, {f^_v}, {f^_v})                                 (7, 8, 12)
+        L_total = CE(Classifier(F_final), y) + L_branch + lambda sum_v L_dv                   (6, 9-11)
+
+    A view that a post lacks is zero in the concatenation, and absent from the fusion and the losses.
+    """
+
+    config_class = LLMMRDConfig
+
+    def __init__(self, config: LLMMRDConfig) -> None:
+        super().__init__(config)
+        size = config.hidden_size
+        self.views = nn.ModuleDict()
+        for view in config.views:
+            if VIEW_ENCODERS[view] not in config.encoders:
+                raise ValueError(f'the {view} view needs config.encoders["{VIEW_ENCODERS[view]}"]')
+            width = config.encoders[VIEW_ENCODERS[view]]["width"]
+            self.views[view] = CrossView(width, config) if view == "cross" else TokenView(width, config)
+        self.calibration = Calibration(config)
+        self.fusion = Fusion(config)
+        self.dropout = nn.Dropout(config.dropout)
+        self.classifier = nn.Linear(size, 2)
+        self.branch_classifiers = nn.ModuleList(nn.Linear(size, 2) for _ in config.views)
+        self.calibrated_classifiers = nn.ModuleList(nn.Linear(size, 2) for _ in config.views)
+        # Used in the loss only, for an embedder of another width.
+        self.to_teacher = nn.ModuleList(
+            nn.Identity() if config.teacher_size == size else nn.Linear(size, config.teacher_size) for _ in config.views
+        )
+        self.post_init()
+
+    def forward(
+        self,
+        labels: Tensor | None = None,
+        features: dict[str, Tokens] | None = None,
+        teacher: dict[str, Tensor] | None = None,
+        **inputs: Tensor,
+    ) -> LLMMRDOutput:
+        """
+        Args:
+            labels: (posts,): 0 real, 1 fake, -1 unlabelled.
+            features: the encoders' outputs, in place of the processor's `inputs`.
+            teacher: for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), NaN where a post
+                has none. They are targets of the loss, and never reach the logits.
+        """
+        views, present = self._read_views(self.encode(**inputs) if features is None else features)
+        corrections = self.calibration(views) * present[..., None]
+        calibrated = views + corrections
+        fused, shares = self.fusion(calibrated, present)
+        logits = self.classifier(self.dropout(fused))
+        view_logits = torch.stack(
+            [classify(self.dropout(views[:, i])) for i, classify in enumerate(self.branch_classifiers)], dim=1
+        )
+
+        loss, losses = None, None
+        if labels is not None:
+            labels = torch.as_tensor(labels, device=logits.device)
+            final, branch = cross_entropy(logits, labels).mean(), branch_loss(view_logits, labels, present)
+            distillation = self._distillation_losses(calibrated, present, labels, teacher or {})
+            loss = final + branch + self.config.distillation_weight * sum(distillation.values())
+            losses = {"final": final, "branch": branch, **distillation}
+        return LLMMRDOutput(
+            loss=loss,
+            logits=logits / self.config.temperature,
+            pooler_output=fused,
+            view_logits=view_logits,
+            view_mask=present,
+            fusion_shares=shares,
+            correction_norms=corrections.norm(dim=-1),
+            losses=losses,
+        )
+
+    def explain(self, output: Any) -> list[dict[str, Any]]:
+        norms = output.correction_norms.float()
+        numbers = torch.stack(
+            [
+                output.view_logits.float().softmax(-1)[..., 1],
+                output.fusion_shares.float(),
+                norms / norms.sum(1, keepdim=True).clamp(min=1e-12),
+            ],
+            dim=-1,
+        )
+        names = ("fake_probability", "fusion_share", "calibration_share")
+        return [
+            {
+                "views": {
+                    view: dict(zip(names, values, strict=True))
+                    for view, values, present in zip(self.config.views, post, mask, strict=True)
+                    if present
+                }
+            }
+            for post, mask in zip(numbers.tolist(), output.view_mask.tolist(), strict=True)
+        ]
+
+    def standardizers(self) -> dict[str, nn.Module]:
+        """The module that standardises each feature, for training to fit."""
+        found = {view: self.views[view].standardize for view in ("text", "image") if view in self.views}
+        if "cross" in self.views:
+            cross = self.views["cross"]
+            found.update(clip_text=cross.standardize_text, clip_image=cross.standardize_image)
+        return found
+
+    def _read_views(self, features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
+        """The views (posts, views, d), zero where absent, and which are present (posts, views)."""
+        posts = len(next(iter(features.values())).index)
+        views = torch.zeros(posts, len(self.views), self.config.hidden_size, dtype=self.dtype, device=self.device)
+        present = torch.zeros(posts, len(self.views), dtype=torch.bool, device=self.device)
+        for i, (view, module) in enumerate(self.views.items()):
+            if all(name in features for name in VIEW_FEATURES[view]):
+                tokens = [features[name] for name in VIEW_FEATURES[view]]
+                has_view = torch.stack([one.index >= 0 for one in tokens]).all(0)
+                views[:, i] = module(*tokens) * has_view[:, None]
+                present[:, i] = has_view
+        return views, present
+
+    def _distillation_losses(
+        self, calibrated: Tensor, present: Tensor, labels: Tensor, teacher: dict[str, Tensor]
+    ) -> dict[str, Tensor]:
+        return {
+            f"distill_{view}": distillation_loss(
+                student=self.to_teacher[i](calibrated[:, i]),
+                teacher=teacher.get(view),
+                logits=self.calibrated_classifiers[i](self.dropout(calibrated[:, i])),
+                labels=labels,
+                present=present[:, i],
+                alpha=self.config.kl_weight,
+                tau=self.config.kl_temperature,
+            )
+            for i, view in enumerate(self.config.views)
+            if view in self.config.distilled_views
+        }

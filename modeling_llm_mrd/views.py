@@ -1,0 +1,96 @@
+"""The student's three views (equations 1 to 3). Each turns frozen features into one vector a post."""
+
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from modeling_shared.features import Tokens
+
+from .configuration_llm_mrd import LLMMRDConfig
+
+
+class Standardize(nn.Module):
+    """(x - mean) / std over the training set. Encoders' outputs share a large offset that hides their differences."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.zeros(width))
+        self.register_buffer("std", torch.ones(width))
+
+    def fit(self, items: Iterable[Tensor]) -> None:
+        """Measure (tokens, width) tensors, each weighed once."""
+        moments = [torch.stack([item.double().mean(0), item.double().square().mean(0)]) for item in items]
+        if len(moments) > 1:
+            mean, square = torch.stack(moments).mean(0)
+            std = (square - mean.square()).clamp(min=1e-12).sqrt()
+            self.mean.copy_(mean)
+            self.std.copy_(std.clamp(min=0.1 * std.mean().item()))  # A near-constant dimension must not explode.
+
+    def forward(self, values: Tensor) -> Tensor:
+        return (values.to(self.mean.dtype) - self.mean) / self.std
+
+
+class TokenView(nn.Module):
+    """f = Self-Attention(tokens), for BERT (equation 1) and MAE (equation 2).
+
+    The view is one vector, so one query does. With h_i = W x_i + b and q = Q mean(h), each head gives
+
+        sum_i softmax_i(q . h_i / sqrt(d_k)) h_i
+
+    W is applied to q and to the weighted sum, never to each token: the same result for a sixteenth of the work.
+    """
+
+    def __init__(self, width: int, config: LLMMRDConfig) -> None:
+        super().__init__()
+        self.heads = config.num_attention_heads
+        self.standardize = Standardize(width)
+        self.project = nn.Linear(width, config.hidden_size)
+        self.query = nn.Linear(config.hidden_size, config.hidden_size) if config.use_attention else None
+        self.dropout = nn.Dropout(config.feature_dropout)
+        self.norm = nn.LayerNorm(config.hidden_size)
+
+    def forward(self, tokens: Tokens) -> Tensor:
+        x = self.standardize(tokens.values)
+        evenly = (tokens.mask / tokens.mask.sum(1, keepdim=True)).to(x.dtype)
+        view = self.project(self.dropout((evenly[:, None] @ x)[:, 0]))
+        if self.query is not None:
+            weight = self.project.weight.unflatten(0, (self.heads, -1))
+            query = self.query(view).unflatten(1, (self.heads, -1))
+            scores = torch.einsum("bhk,hkw->bhw", query, weight) @ x.mT / query.shape[-1] ** 0.5
+            attention = scores.masked_fill(~tokens.mask[:, None], -torch.inf).softmax(-1)
+            view = torch.einsum("bhw,hkw->bhk", self.dropout(attention @ x), weight).flatten(1) + self.project.bias
+        return self.norm(view)[tokens.index]
+
+
+class CrossView(nn.Module):
+    """f_cross = Co-Attention(f_CLIP-I, f_CLIP-T) (equation 3).
+
+    Both embeddings are projected to the pair P = (t, i). The text attends over the pair, and so does the image;
+    the product of the two embeddings, whose sum is CLIP's own measure of agreement, is added:
+
+        f_cross = mean(P + Attention(P, P, P)) + A (f_CLIP-T * f_CLIP-I)
+    """
+
+    def __init__(self, width: int, config: LLMMRDConfig) -> None:
+        super().__init__()
+        size = config.hidden_size
+        self.standardize_text, self.standardize_image = Standardize(width), Standardize(width)
+        self.project_text, self.project_image = nn.Linear(width, size), nn.Linear(width, size)
+        self.agreement = nn.Linear(width, size, bias=False)
+        self.attention = (
+            nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True) if config.use_attention else None
+        )
+        self.dropout = nn.Dropout(config.feature_dropout)
+        self.norm = nn.LayerNorm(size)
+
+    def forward(self, text_tokens: Tokens, image_tokens: Tokens) -> Tensor:
+        text = self.dropout(self.standardize_text(text_tokens.values[text_tokens.index, 0]))
+        image = self.dropout(self.standardize_image(image_tokens.values[image_tokens.index, 0]))
+        pair = torch.stack([self.project_text(text), self.project_image(image)], dim=1)
+        if self.attention is not None:
+            pair = pair + self.attention(pair, pair, pair)[0]
+        return self.norm(pair.mean(1) + self.agreement(text * image))

@@ -1,0 +1,1 @@
+"""What every checkpoint carries. These files become remote code: keep them flat, and import names, not modules."""

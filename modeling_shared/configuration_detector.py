@@ -1,0 +1,53 @@
+"""The settings that every detector has."""
+
+from dataclasses import field
+from typing import Any, ClassVar
+
+from transformers import PreTrainedConfig
+
+from .posts import LABELS
+from .remote_code import code_reference
+
+TASK = "fake-news-detection"
+FORMAT_VERSION = 1
+
+
+class DetectorConfig(PreTrainedConfig):
+    """
+    Args:
+        encoders: the frozen encoders ("text", "image", "clip"), by reference.
+        max_text_tokens: where the text encoder cuts a post.
+        temperature: what the logits are divided by, fitted on validation.
+        unsure_below: a post whose `score` is lower is marked unsure, chosen on validation.
+    """
+
+    model_code: ClassVar[str]
+
+    format_version: int = FORMAT_VERSION
+    encoders: dict[str, dict[str, Any]] = field(default_factory=dict)
+    max_text_tokens: int = 197
+    temperature: float = 1.0
+    unsure_below: float = 0.5
+
+    def __post_init__(self, **kwargs: Any) -> None:
+        if self.format_version > FORMAT_VERSION:
+            raise ValueError(
+                f"this checkpoint has format {self.format_version}; upgrade fake-news-detection to open it"
+            )
+        self.id2label = dict(enumerate(LABELS))
+        self.label2id = {name: number for number, name in enumerate(LABELS)}
+        # With the package installed its own pipeline serves; this key would demand trust_remote_code all the same.
+        if not type(self).__module__.startswith("transformers_modules."):
+            kwargs.pop("custom_pipelines", None)
+        super().__post_init__(**kwargs)
+
+    def features_for(self, has_text: bool, has_image: bool) -> list[str]:
+        """The features that the model reads from such a post; none if it cannot score it."""
+        raise NotImplementedError
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            **super().to_dict(),
+            "auto_map": {"AutoConfig": code_reference(type(self)), "AutoModel": self.model_code},
+            "custom_pipelines": {TASK: {"impl": "pipeline_detector.FakeNewsPipeline", "pt": ["AutoModel"]}},
+        }

@@ -1,0 +1,69 @@
+"""Where a checkpoint's frozen encoders are: on the Hub at a pinned commit, or inside the checkpoint."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from transformers.utils import logging
+
+# A reference has "repo", "revision", "model_type" and "width", and "location" where that is not the Hub:
+# "folder" (the repo is a local path) or "checkpoint".
+References = dict[str, dict[str, Any]]
+
+
+class EncoderSources:
+    def __init__(
+        self, references: References, checkpoint: Any = None, load_kwargs: Mapping[str, Any] | None = None
+    ) -> None:
+        self.references = references
+        self.checkpoint = checkpoint
+        load_kwargs = load_kwargs or {}
+        self.revision = load_kwargs.get("revision")
+        self.subfolder = load_kwargs.get("subfolder") or ""
+        self.hub_kwargs = {k: load_kwargs[k] for k in ("cache_dir", "local_files_only", "token") if k in load_kwargs}
+
+    def load(self, name: str, loader: Any, **kwargs: Any) -> Any:
+        """Call `loader.from_pretrained` on the place where encoder `name` is."""
+        reference = self.references[name]
+        location = reference.get("location")
+        if location == "checkpoint":
+            place = self.checkpoint
+            kwargs.update(subfolder=Path(self.subfolder, embedded_folder(name)).as_posix(), revision=self.revision)
+        else:
+            place = reference["repo"]
+            kwargs.update(revision=None if location == "folder" else reference["revision"])
+        try:
+            with quiet_transformers():
+                return loader.from_pretrained(place, trust_remote_code=False, **self.hub_kwargs, **kwargs)
+        except (OSError, ValueError) as error:
+            raise OSError(f"cannot load the {name} encoder from {place}: {error}") from error
+
+    def as_saved(self, embed: bool) -> References:
+        """The references that a saved checkpoint holds. A local folder is always embedded: its path does not travel."""
+        saved = {name: dict(reference) for name, reference in self.references.items()}
+        for reference in saved.values():
+            if reference.get("location") == "folder":
+                reference["repo"] = Path(reference["repo"]).name
+            if embed or "location" in reference:
+                reference["location"] = "checkpoint"
+        return saved
+
+
+def embedded_folder(name: str) -> str:
+    return f"encoders/{name}"
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Hide the reports on unused pretraining heads, and the bars. Missing weights are checked, and raised, by us."""
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    if bars:
+        logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()

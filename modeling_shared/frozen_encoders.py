@@ -1,0 +1,81 @@
+"""The pretrained encoders: loaded when first needed, never trained."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from transformers import AutoModel, ViTModel
+
+from .encoder_sources import EncoderSources
+from .fast_linear import fast_linear
+from .features import FEATURES
+
+TOKENS_PER_BATCH = {"cpu": 1600, "accelerator": 16_000}
+
+
+class FrozenEncoders(nn.ModuleDict):
+    def __init__(self, sources: EncoderSources) -> None:
+        super().__init__()
+        self.sources = sources
+        # Follows the model's `.to()`, so that an encoder loaded later lands beside it. Its value is never read.
+        self.placement: Tensor
+        self.register_buffer("placement", torch.zeros(()), persistent=False)
+
+    def train(self, mode: bool = True) -> "FrozenEncoders":
+        return super().train(False)
+
+    def load(self, name: str) -> Any:
+        if name not in self:
+            # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
+            is_vit = self.sources.references[name]["model_type"] in ("vit_mae", "vit")
+            loader, options = (ViTModel, {"add_pooling_layer": False}) if is_vit else (AutoModel, {})
+            encoder, report = self.sources.load(
+                name, loader, use_safetensors=True, output_loading_info=True, dtype=self.placement.dtype, **options
+            )
+            if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
+                raise OSError(f"the {name} encoder lacks {len(missing)} weights, such as {missing[0]}")
+            self[name] = encoder.requires_grad_(False).to(self.placement.device)
+        return self[name]
+
+    @torch.no_grad()
+    def encode(self, feature: str, inputs: Tensor, attention_mask: Tensor | None = None) -> list[Tensor]:
+        """A (tokens, width) tensor for each row of token ids (padded on the right) or of pixels."""
+        encoder, device = self.load(FEATURES[feature].encoder), self.placement.device
+        if attention_mask is None:
+            tokens = 197 if inputs.is_floating_point() else inputs.shape[1]
+            lengths = [tokens] * len(inputs)
+        else:
+            lengths = attention_mask.sum(1).tolist()
+        budget = TOKENS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
+        outputs = {}
+        for rows in _batches_by_length(lengths, budget):
+            if inputs.is_floating_point():
+                batch = {"pixel_values": inputs[rows].to(device, self.placement.dtype)}
+            else:
+                batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
+                if attention_mask is not None:
+                    batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
+            with fast_linear(device):
+                states = run_encoder(encoder, feature, batch)
+            for row, state in zip(rows, states, strict=True):
+                outputs[row] = (state[: lengths[row]] if feature == "text" else state).clone()
+        return [outputs[row] for row in range(len(inputs))]
+
+
+def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
+    if feature == "clip_text":
+        return encoder.get_text_features(**batch).pooler_output[:, None]
+    if feature == "clip_image":
+        return encoder.get_image_features(**batch).pooler_output[:, None]
+    return encoder(**batch).last_hidden_state
+
+
+def _batches_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
+    """Rows from longest to shortest, in batches of at most `budget` tokens once padded."""
+    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
+    start = 0
+    while start < len(order):
+        size = max(1, budget // lengths[order[start]])
+        yield order[start : start + size]
+        start += size

@@ -1,0 +1,119 @@
+"""What every detector does: hold frozen encoders, load whole, and save a complete checkpoint."""
+
+import copy
+import shutil
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import HfApi
+from torch import Tensor
+from transformers import PreTrainedModel
+
+from .atomic_files import move_file, staging_folder
+from .configuration_detector import DetectorConfig
+from .encoder_sources import EncoderSources, embedded_folder, quiet_transformers
+from .features import FEATURES, Tokens, collate
+from .frozen_encoders import FrozenEncoders
+from .pipeline_detector import FakeNewsPipeline
+from .post_error import PostError
+from .processing_post import PostProcessor
+from .remote_code import copy_code
+
+INPUT_NAMES = {
+    "text": ("input_ids", "attention_mask"),
+    "clip_text": ("clip_input_ids", "clip_attention_mask"),
+    "image": ("pixel_values",),
+    "clip_image": ("clip_pixel_values",),
+}
+
+
+class DetectorModel(PreTrainedModel):
+    def __init__(self, config: DetectorConfig) -> None:
+        super().__init__(config)
+        self.encoders = FrozenEncoders(EncoderSources(config.encoders))
+
+    @cached_property
+    def processor(self) -> PostProcessor:
+        processor = PostProcessor(self.config.encoders, self.config.max_text_tokens)
+        processor.sources = self.encoders.sources
+        return processor
+
+    def explain(self, output: Any) -> list[dict[str, Any]]:
+        """What this model adds to each post's result in the pipeline."""
+        raise NotImplementedError
+
+    def encode(self, text_index: Tensor, image_index: Tensor, **inputs: Tensor) -> dict[str, Tokens]:
+        """The features of a batch from the processor."""
+        if unknown := inputs.keys() - {name for names in INPUT_NAMES.values() for name in names}:
+            raise TypeError(f"unexpected model inputs: {', '.join(sorted(unknown))}")
+        encoded: dict[str, list[Tensor]] = {}
+        posts = []
+        for number, (text, image) in enumerate(zip(text_index.tolist(), image_index.tolist(), strict=True)):
+            names = self.config.features_for(text >= 0, image >= 0)
+            if not names:
+                lacks = "image" if text >= 0 else "text"
+                raise PostError(f"post {number}: this checkpoint cannot score a post with no {lacks}")
+            for name in names:
+                if name not in encoded:
+                    encoded[name] = self.encoders.encode(name, *(inputs[i] for i in INPUT_NAMES[name] if i in inputs))
+            posts.append({name: encoded[name][text if FEATURES[name].modality == "text" else image] for name in names})
+        return collate(posts, self.device)
+
+    def trained_state(self) -> dict[str, Tensor]:
+        """The state without the frozen encoders."""
+        return {key: value for key, value in self.state_dict().items() if not key.startswith("encoders.")}
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
+        wants_report = kwargs.pop("output_loading_info", False)
+        kwargs.update(use_safetensors=True, output_loading_info=True)
+        with quiet_transformers():
+            model, report = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        if missing := sorted(report["missing_keys"]):
+            raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} weights, such as {missing[0]}")
+        model.encoders.sources = EncoderSources(model.config.encoders, pretrained_model_name_or_path, kwargs)
+        model.encoders.to(model.device, model.dtype)
+        for name in model.config.encoders:
+            model.encoders.load(name)
+        return (model, report) if wants_report else model
+
+    def save_pretrained(
+        self, save_directory: Any, embed_encoders: bool = False, push_to_hub: bool = False, **kwargs: Any
+    ) -> None:
+        """Write the weights, config, processor and code. With `embed_encoders`, the frozen encoders too."""
+        if not self.should_save_on_this_rank(kwargs.pop("is_main_process", True)):
+            return
+        folder = Path(save_directory)
+        repo_id, private = kwargs.pop("repo_id", folder.name), kwargs.pop("private", None)
+        upload = {key: kwargs.pop(key) for key in ("commit_message", "create_pr") if key in kwargs}
+        state = kwargs.pop("state_dict", None) or self.state_dict()
+        with staging_folder(folder) as staged, quiet_transformers():
+            super().save_pretrained(staged, state_dict={key: state[key] for key in self.trained_state()}, **kwargs)
+            self._save_companions(staged, embed_encoders)
+            if push_to_hub:
+                hub = HfApi(token=kwargs.get("token"))
+                repo_id = hub.create_repo(repo_id, private=private, exist_ok=True).repo_id
+                hub.upload_folder(repo_id=repo_id, folder_path=staged, **upload)
+            _replace_checkpoint(staged, folder)
+
+    def _save_companions(self, folder: Path, embed_encoders: bool) -> None:
+        config = copy.deepcopy(self.config)
+        config.encoders = self.encoders.sources.as_saved(embed_encoders)
+        config.save_pretrained(folder)
+        for name, reference in config.encoders.items():
+            if "location" in reference:
+                self.encoders.load(name).save_pretrained(folder / embedded_folder(name))
+        self.processor.save_pretrained(folder, embed_encoders)
+        for cls in (type(self), FakeNewsPipeline):
+            copy_code(cls, folder)
+
+
+def _replace_checkpoint(staged: Path, folder: Path) -> None:
+    """The config goes first and comes last, so a folder caught halfway does not load. Other files in it stay."""
+    (folder / "config.json").unlink(missing_ok=True)
+    for encoder, _ in FEATURES.values():
+        shutil.rmtree(folder / embedded_folder(encoder), ignore_errors=True)
+    files = [file for file in staged.rglob("*") if file.is_file()]
+    for file in sorted(files, key=lambda file: file == staged / "config.json"):
+        move_file(file, folder / file.relative_to(staged))

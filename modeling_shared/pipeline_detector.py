@@ -1,0 +1,141 @@
+"""The "fake-news-detection" pipeline."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sized
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import Any
+
+from transformers import Pipeline
+
+from .feature_store import FeatureStore
+from .features import FEATURES, collate
+from .pictures import is_blank
+from .post_error import PostError
+from .posts import LABELS, Post
+
+POSTS_PER_BATCH = 128
+REMEMBERED_BYTES = 256 * 2**20
+
+Result = dict[str, Any]
+
+
+@dataclass
+class Job:
+    """One input on its way through the pipeline."""
+
+    result: Result
+    post: Post | None = None
+    warnings: list[str] = field(default_factory=list)
+
+    def fail(self, error: Exception) -> None:
+        self.post = None
+        self.result.update(label=None, score=None, fake_probability=None, unsure=True, error=str(error))
+
+
+class FakeNewsPipeline(Pipeline):
+    """Scores posts: a string, a dict with "text", "image" and "id", or any iterable of those.
+
+    A list or Dataset gives a list, and a generator gives a generator, in order. A bad post raises when it comes
+    alone; among others it gets an "error" and a null "label".
+    """
+
+    # The model makes its own processor from its config.
+    _load_processor = False
+    _load_tokenizer = False
+    _load_image_processor = False
+    _load_video_processor = False
+    _load_feature_extractor = False
+
+    def __call__(self, inputs: Any, batch_size: int | None = None) -> Any:
+        if batch_size is None:
+            batch_size = POSTS_PER_BATCH if self._batch_size is None else self._batch_size
+        if batch_size < 1:
+            raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+            result = next(self._stream([inputs], batch_size))
+            if "error" in result:
+                raise PostError(result["error"])
+            return result
+        results = self._stream(_rows(inputs), batch_size)
+        return list(results) if isinstance(inputs, Sized) else results
+
+    def _stream(self, inputs: Iterable[Any], batch_size: int) -> Iterator[Result]:
+        store = FeatureStore(self.model)
+        remaining = iter(inputs)
+        while jobs := [self.preprocess(item) for item in islice(remaining, batch_size)]:
+            with self.device_placement(), self.get_inference_context()():
+                self._forward(jobs, store)
+            yield from map(self.postprocess, jobs)
+            store.forget_oldest(REMEMBERED_BYTES)
+
+    def _sanitize_parameters(self, local_files_only: bool = False, **unknown: Any) -> tuple[dict, dict, dict]:
+        if unknown:
+            raise TypeError(f"unexpected pipeline arguments: {', '.join(unknown)}")
+        return {}, {}, {}
+
+    def preprocess(self, item: Any) -> Job:
+        item = {"text": item} if isinstance(item, str) else item
+        job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
+        try:
+            if isinstance(item, PostError):  # A reader's stand-in for a row that it could not read.
+                raise item
+            if not isinstance(item, Mapping) or not item.keys() & {"text", "image"}:
+                raise PostError('a post is a string, or a dict with "text", "image" or both')
+            image = item.get("image")
+            if not is_blank(image) and not self.model.processor.features("image"):
+                if is_blank(item.get("text")):
+                    raise PostError("this checkpoint cannot score a post with no text")
+                job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
+                image = None
+            job.post = Post.of(item.get("text"), image)
+        except PostError as error:
+            job.fail(error)
+        return job
+
+    def _forward(self, jobs: list[Job], store: FeatureStore) -> None:
+        store.fill(job.post for job in jobs if job.post)
+        scored, features = [], []
+        for job in jobs:
+            if job.post:
+                try:
+                    features.append(store.features(job.post))
+                    scored.append(job)
+                except PostError as error:
+                    job.fail(error)
+        if not scored:
+            return
+        output = self.model(features=collate(features, self.device))
+        probabilities = output.logits.float().softmax(-1)[:, 1].tolist()
+        for job, probability, reasons in zip(scored, probabilities, self.model.explain(output), strict=True):
+            score = max(probability, 1 - probability)
+            job.result.update(label=LABELS[probability > 0.5], score=score, fake_probability=probability)
+            job.result.update(unsure=score < self.model.config.unsure_below, **reasons)
+        self._warn_of_gaps(scored, features)
+
+    def postprocess(self, job: Job) -> Result:
+        return {**job.result, "evidence": [], "warnings": job.warnings}
+
+    def _warn_of_gaps(self, jobs: list[Job], features: list[dict[str, Any]]) -> None:
+        processor = self.model.processor
+        for job, read in zip(jobs, features, strict=True):
+            for modality in ("text", "image"):
+                if (names := processor.features(modality)) and not read.keys() & set(names):
+                    job.warnings.append(f"no {modality}: scored without it")
+        for name in processor.features("text"):
+            readers = [(job, job.post) for job, read in zip(jobs, features, strict=True) if job.post and name in read]
+            for (job, _), cut in zip(readers, processor.too_long(name, [p.text for _, p in readers]), strict=True):
+                if cut:
+                    limit, encoder = processor.token_limit(name), FEATURES[name].encoder
+                    job.warnings.append(f"text truncated to {limit} tokens for the {encoder} encoder")
+
+    def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
+        self.model.save_pretrained(save_directory, **kwargs)
+
+
+def _rows(inputs: Any) -> Iterable[Any]:
+    if hasattr(inputs, "iterrows"):  # A DataFrame iterates over its column names, which would be scored as posts.
+        return inputs.to_dict("records")
+    image = (getattr(inputs, "features", None) or {}).get("image")
+    if getattr(image, "decode", False):  # A Dataset would raise on one damaged picture, and decode every repeat.
+        return inputs.cast_column("image", type(image)(decode=False))
+    return inputs

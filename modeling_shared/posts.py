@@ -1,0 +1,51 @@
+"""A post as the models see it. Training and serving both come through here."""
+
+import hashlib
+import html
+import re
+import unicodedata
+from dataclasses import dataclass
+from typing import Any
+
+from .pictures import Picture, is_blank
+from .post_error import PostError
+
+MAX_TEXT_CHARACTERS = 100_000
+LABELS = ("real", "fake")
+UNLABELLED = -1
+
+# A shortened link is random letters, and its scheme dates the post. ASCII only: Chinese follows a link unspaced.
+_LINK = re.compile(r"https?:(?:\\?/){2}[!-~]*", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Post:
+    text: str
+    picture: Picture | None
+
+    @classmethod
+    def of(cls, text: Any, image: Any = None) -> "Post":
+        post = cls(clean_text(text), Picture.of(image))
+        if not post.text and post.picture is None:
+            besides = "" if is_blank(text) else " besides links"
+            raise PostError(f"the post has no image and no text{besides}")
+        return post
+
+    def key(self, modality: str) -> str:
+        """A digest of the post's "text" or "image"; empty where it has none."""
+        if modality == "image":
+            return self.picture.digest if self.picture else ""
+        return hashlib.sha256(self.text.encode()).hexdigest() if self.text else ""
+
+
+def clean_text(text: Any) -> str:
+    """Decode HTML entities, drop links, and make every run of white space (or a literal backslash-n) one space."""
+    if is_blank(text):
+        return ""
+    if not isinstance(text, str):
+        raise PostError(f"text must be a string, not a {type(text).__name__}")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise PostError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}")
+    text = text.encode(errors="replace").decode()  # Half an emoji, as APIs cut them, would crash the tokenizers.
+    text = unicodedata.normalize("NFC", html.unescape(text.replace("\\n", " ")))
+    return " ".join(_LINK.sub(" ", text).split())

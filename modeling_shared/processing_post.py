@@ -1,0 +1,175 @@
+"""The processor: raw texts and pictures to the encoders' inputs."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import zip_longest
+from pathlib import Path
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor
+from transformers import AutoImageProcessor, AutoTokenizer, BatchFeature, ProcessorMixin
+
+from .encoder_sources import EncoderSources, References, embedded_folder
+from .features import FEATURES
+from .pictures import DECODING_THREADS, Picture
+from .post_error import PostError
+from .posts import Post
+from .remote_code import code_reference, copy_code
+
+# Raise this when a post would reach the encoders differently: cached features are keyed by it.
+PREPROCESSING_VERSION = 1
+CLIP_TEXT_TOKENS = {"siglip": 64, "clip": 77, "chinese_clip": 52}
+MAX_ASPECT_RATIO = 50
+
+
+class PostProcessor(ProcessorMixin):
+    """Cleans, tokenizes and resizes posts. Each tokenizer and image processor is read from where its encoder is."""
+
+    def __init__(self, encoders: References, max_text_tokens: int = 197) -> None:
+        super().__init__()
+        self.encoders = encoders
+        self.max_text_tokens = max_text_tokens
+        self.sources = EncoderSources(encoders)
+        self._parts: dict[str, Any] = {}
+
+    def __call__(self, text: Any = None, images: Any = None, return_tensors: str | None = "pt") -> BatchFeature:
+        """One post, or lists in which a text or an image may be None. Repeats are processed once, and indexed."""
+        posts = _read_posts(text, images)
+        texts = list(dict.fromkeys(post.text for post in posts if post.text))
+        pictures = list(dict.fromkeys(post.picture for post in posts if post.picture))
+        data = {
+            "text_index": _index([post.text for post in posts], texts),
+            "image_index": _index([post.picture for post in posts], pictures),
+        }
+        for feature in self.features("text") if texts else ():
+            prefix = feature.removesuffix("text")
+            data.update({prefix + name: value for name, value in self.tokenize(feature, texts).items()})
+        if pictures and (features := self.features("image")):
+            resized = []
+            for picture, pixels in zip(pictures, self.pixels(features, pictures), strict=True):
+                if isinstance(pixels, PostError):
+                    raise PostError(f"post {[post.picture for post in posts].index(picture)}: {pixels}")
+                resized.append(pixels)
+            for feature in features:
+                data[feature.removesuffix("image") + "pixel_values"] = torch.stack([one[feature] for one in resized])
+        return BatchFeature(data, tensor_type=return_tensors)
+
+    def features(self, modality: str) -> list[str]:
+        return [name for name, kind in FEATURES.items() if kind.modality == modality and kind.encoder in self.encoders]
+
+    def part(self, feature: str) -> Any:
+        """The feature's tokenizer or image processor."""
+        if feature not in self._parts:
+            encoder, modality = FEATURES[feature]
+            if modality == "text":
+                self._parts[feature] = self.sources.load(encoder, AutoTokenizer, padding_side="right")
+            else:  # Pillow even where torchvision is installed: the two resize differently.
+                self._parts[feature] = self.sources.load(encoder, AutoImageProcessor, backend="pil")
+        return self._parts[feature]
+
+    def token_limit(self, feature: str) -> int:
+        return self.max_text_tokens if feature == "text" else CLIP_TEXT_TOKENS[self.encoders["clip"]["model_type"]]
+
+    def tokenize(self, feature: str, texts: Sequence[str]) -> dict[str, Tensor]:
+        """`input_ids` for cleaned texts, with an `attention_mask` where the encoder takes one."""
+        # SigLIP was trained on text padded to its full length, unmasked, and reads the last position.
+        fixed = self._is_siglip(feature)
+        encoded = self._token_ids(
+            feature,
+            texts,
+            self.token_limit(feature),
+            padding="max_length" if fixed else "longest",
+            return_attention_mask=not fixed,
+            return_tensors="pt",
+        )
+        return dict(encoded)
+
+    def too_long(self, feature: str, texts: Sequence[str]) -> list[bool]:
+        limit = self.token_limit(feature)
+        return [len(ids) > limit for ids in self._token_ids(feature, texts, limit + 1)["input_ids"]] if texts else []
+
+    def pixels(self, features: Sequence[str], pictures: Sequence[Picture]) -> list[dict[str, Tensor] | PostError]:
+        """Each picture decoded once, in parallel, and resized for every feature; or why it could not be."""
+        parts = {feature: self.part(feature) for feature in features}
+
+        def resize(picture: Picture) -> dict[str, Tensor] | PostError:
+            try:
+                image = _within_aspect_ratio(picture.decode())
+            except PostError as error:
+                return error
+            return {name: part(images=[image], return_tensors="pt")["pixel_values"][0] for name, part in parts.items()}
+
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
+            return list(pool.map(resize, pictures))
+
+    @classmethod
+    def from_pretrained(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> "PostProcessor":
+        processor = super().from_pretrained(pretrained_model_name_or_path, **kwargs)
+        processor.sources = EncoderSources(processor.encoders, pretrained_model_name_or_path, kwargs)
+        return processor
+
+    def to_dict(self) -> dict[str, Any]:
+        return {
+            "processor_class": type(self).__name__,
+            "auto_map": {"AutoProcessor": code_reference(type(self))},
+            "encoders": self.encoders,
+            "max_text_tokens": self.max_text_tokens,
+        }
+
+    def save_pretrained(self, save_directory: Any, embed_encoders: bool = False, max_shard_size: Any = None) -> None:
+        """Write the settings, the code, and the parts of embedded encoders. `push_to_hub` passes `max_shard_size`."""
+        folder = Path(save_directory)
+        folder.mkdir(parents=True, exist_ok=True)
+        saved = type(self)(self.sources.as_saved(embed_encoders), self.max_text_tokens)
+        saved.to_json_file(folder / "processor_config.json")
+        copy_code(type(self), folder)
+        for feature, (encoder, _) in FEATURES.items():
+            if "location" in saved.encoders.get(encoder, {}):
+                self.part(feature).save_pretrained(folder / embedded_folder(encoder))
+
+    def _is_siglip(self, feature: str) -> bool:
+        return self.encoders[FEATURES[feature].encoder]["model_type"] == "siglip"
+
+    def _token_ids(self, feature: str, texts: Sequence[str], limit: int, **options: Any) -> Any:
+        # SigLIP 2 was trained on lower case, but its tokenizer keeps capitals.
+        texts = [text.lower() for text in texts] if self._is_siglip(feature) else list(texts)
+        # Split special tokens, so that "[SEP]" in a post is text like any other.
+        options.update(truncation=True, max_length=limit, split_special_tokens=True, return_token_type_ids=False)
+        return self.part(feature)(texts, **options)
+
+
+def _read_posts(text: Any, images: Any) -> list[Post]:
+    texts, pictures = _as_list(text), _as_list(images)
+    if not texts and not pictures:
+        raise PostError("pass text=, images= or both")
+    if texts and pictures and len(texts) != len(pictures):
+        raise ValueError(f"got {len(texts)} texts and {len(pictures)} images; put None where a post lacks one")
+    posts = []
+    for number, (one_text, image) in enumerate(zip_longest(texts, pictures)):
+        try:
+            posts.append(Post.of(one_text, image))
+        except PostError as error:
+            raise PostError(f"post {number}: {error}") from None
+    return posts
+
+
+def _as_list(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    is_many = isinstance(value, Iterable) and not isinstance(value, str | bytes | bytearray | Mapping)
+    return list(value) if is_many else [value]
+
+
+def _index(items: Sequence[Any], distinct: Sequence[Any]) -> Tensor:
+    rows = {item: row for row, item in enumerate(distinct)}
+    return torch.tensor([rows.get(item, -1) for item in items])
+
+
+def _within_aspect_ratio(image: Image.Image) -> Image.Image:
+    """CLIP scales the short side to 224 before it crops, which would blow a thin strip up to gigabytes."""
+    longest = min(image.size) * MAX_ASPECT_RATIO
+    return (
+        image if max(image.size) <= longest else image.resize((min(image.width, longest), min(image.height, longest)))
+    )

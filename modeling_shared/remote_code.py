@@ -1,0 +1,26 @@
+"""Copy the code that a checkpoint needs into it, flat."""
+
+import inspect
+import re
+from pathlib import Path
+
+_IMPORT = re.compile(r"^from (modeling_shared)?\.(\w+) import", re.MULTILINE)
+
+
+def copy_code(cls: type, folder: Path) -> None:
+    """Copy the file of `cls` and all that it imports of ours, with imports of shared code made relative."""
+    pending, copied = [Path(inspect.getfile(cls))], set()
+    while pending:
+        file = pending.pop()
+        if file.name in copied:
+            continue
+        copied.add(file.name)
+        source = file.read_text(encoding="utf-8")
+        for shared, module in _IMPORT.findall(source):
+            pending.append((Path(__file__) if shared else file).with_name(f"{module}.py"))
+        (folder / file.name).write_text(_IMPORT.sub(r"from .\2 import", source), encoding="utf-8")
+
+
+def code_reference(cls: type) -> str:
+    """How `auto_map` names a class."""
+    return f"{cls.__module__.rpartition('.')[2]}.{cls.__name__}"
