@@ -2,7 +2,8 @@
 
     python -m benchmarks.grouped_auc --dataset data/mediaeval [--seeds 0 1 2] [any option of `fake-news train`]
 
-Each fold's model stops early on a validation split of its own, drawn from the other four folds.
+Each fold's model stops early on a validation split of its own, drawn from the other four folds; the baselines train
+on all four. The AUC is over all folds' margins pooled, uncalibrated for the model as for the baselines.
 """
 
 import sys
@@ -26,7 +27,7 @@ from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
 from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
 from fake_news_detection.training.options import TrainingOptions
-from fake_news_detection.training.run import calibrate, labelled_splits
+from fake_news_detection.training.run import labelled_splits
 from fake_news_detection.training.student import StudentTask, build_student
 
 FOLDS = 5
@@ -48,7 +49,6 @@ def student_margins(
         set_seed(options.seed)
         task = StudentTask(build_student(train, options), train, store, options)
         fit(task, validation, options, make_accelerator(options))
-        calibrate(task, validation)
         margins[folds == fold] = task.margins(pick(rows, folds == fold))
     return margins
 

@@ -40,7 +40,7 @@ def _sections(report: dict[str, Any]) -> Iterable[str]:
     if report["repeated_ids"]:
         findings.append(f"- {report['repeated_ids']:,} rows share their id with another")
     findings += [
-        f"- Shortcut: {quoted(one['by'])} alone predicts the label, with balanced accuracy {one['balanced_accuracy']:.2f}"
+        f"- Shortcut: {quoted(one['by'])} alone predicts the label (balanced accuracy {one['balanced_accuracy']:.2f})"
         for one in report["shortcuts"]
     ]
     findings += [

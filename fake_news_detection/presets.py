@@ -12,3 +12,9 @@ PRESETS = {
     "paper-zh": {"text": BERT_ZH, "image": MAE, "clip": "OFA-Sys/chinese-clip-vit-base-patch16"},
 }
 DEFAULT_PRESET = "base-en"
+
+
+def training_defaults(preset: str) -> dict[str, float]:
+    """Our additions to the papers' training, chosen by grouped AUC. The paper presets have none of them."""
+    additions = {"label_smoothing": 0.2, "modality_dropout": 0.1, "weight_averaging": 0.5}
+    return dict.fromkeys(additions, 0.0) if preset.startswith("paper-") else additions

@@ -20,6 +20,7 @@ class LLMMRDConfig(DetectorConfig):
         kl_weight: alpha, in equation 6.
         kl_temperature: tau, in equation 6.
         feature_dropout: dropout on what the views read from the encoders.
+        label_smoothing: in every CE term; the paper has none.
     """
 
     model_type = "llm_mrd"
@@ -37,6 +38,7 @@ class LLMMRDConfig(DetectorConfig):
     kl_temperature: float = 2.0
     dropout: float = 0.2
     feature_dropout: float = 0.2
+    label_smoothing: float = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         if unknown := {*self.views, *self.distilled_views} - set(VIEWS):

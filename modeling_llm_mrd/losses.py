@@ -9,26 +9,31 @@ from torch.nn import functional
 
 from modeling_shared.posts import UNLABELLED
 
+from .configuration_llm_mrd import LLMMRDConfig
 
-def cross_entropy(logits: Tensor, labels: Tensor) -> Tensor:
+
+def cross_entropy(logits: Tensor, labels: Tensor, config: LLMMRDConfig) -> Tensor:
     """CE for each post; zero for an unlabelled one."""
-    return functional.cross_entropy(logits.float(), labels, ignore_index=UNLABELLED, reduction="none")
+    return functional.cross_entropy(
+        logits.float(), labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=config.label_smoothing
+    )
 
 
-def branch_loss(logits: Tensor, labels: Tensor, present: Tensor) -> Tensor:
+def branch_loss(logits: Tensor, labels: Tensor, present: Tensor, config: LLMMRDConfig) -> Tensor:
     """L_branch: CE of the uncalibrated views (posts, views, 2), averaged over those that a post has."""
-    per_view = cross_entropy(logits.mT, labels[:, None].expand_as(present))
+    per_view = cross_entropy(logits.mT, labels[:, None].expand_as(present), config)
     return ((per_view * present).sum(1) / present.sum(1)).mean()
 
 
 def distillation_loss(
-    student: Tensor, teacher: Tensor | None, logits: Tensor, labels: Tensor, present: Tensor, alpha: float, tau: float
+    student: Tensor, teacher: Tensor | None, logits: Tensor, labels: Tensor, present: Tensor, config: LLMMRDConfig
 ) -> Tensor:
     """L_dv = alpha tau^2 KL(softmax(f'_v / tau) || softmax(f^_v / tau)) + (1 - alpha) CE(f^_v, y) (equation 6).
 
     A row of NaN in `teacher` is a post with no chain, which keeps its CE term.
     """
-    loss = (1 - alpha) * cross_entropy(logits, labels)
+    alpha, tau = config.kl_weight, config.kl_temperature
+    loss = (1 - alpha) * cross_entropy(logits, labels, config)
     if teacher is not None:
         target = (teacher.float().nan_to_num() / tau).log_softmax(-1)
         kl = functional.kl_div((student.float() / tau).log_softmax(-1), target, log_target=True, reduction="none")

@@ -1,3 +1,4 @@
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +13,7 @@ from .calibration import Calibration
 from .configuration_llm_mrd import VIEW_ENCODERS, LLMMRDConfig
 from .fusion import Fusion
 from .losses import branch_loss, cross_entropy, distillation_loss
-from .views import CrossView, TokenView
+from .views import CrossView, Standardize, TokenView
 
 VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
 
@@ -101,7 +102,8 @@ class LLMMRDModel(DetectorModel):
         loss, losses = None, None
         if labels is not None:
             labels = torch.as_tensor(labels, device=logits.device)
-            final, branch = cross_entropy(logits, labels).mean(), branch_loss(view_logits, labels, present)
+            final = cross_entropy(logits, labels, self.config).mean()
+            branch = branch_loss(view_logits, labels, present, self.config)
             distillation = self._distillation_losses(calibrated, present, labels, teacher or {})
             loss = final + branch + self.config.distillation_weight * sum(distillation.values())
             losses = {"final": final, "branch": branch, **distillation}
@@ -138,7 +140,16 @@ class LLMMRDModel(DetectorModel):
             for post, mask in zip(numbers.tolist(), output.view_mask.tolist(), strict=True)
         ]
 
-    def standardizers(self) -> dict[str, nn.Module]:
+    @torch.no_grad()
+    def start_neutral(self) -> None:
+        """Begin training with even attention, no corrections and no opinion: few posts cannot undo a random start."""
+        for name, parameter in self.named_parameters():
+            if re.search(r"classifier|\.query\.|corrections\.\d\.3|cross\.(agreement|attention\.out_proj)", name):
+                parameter.zero_()
+        if self.fusion.attention is not None:
+            self.fusion.attention.in_proj_weight[: self.config.hidden_size].zero_()  # The query's third.
+
+    def standardizers(self) -> dict[str, Standardize]:
         """The module that standardises each feature, for training to fit."""
         found = {view: self.views[view].standardize for view in ("text", "image") if view in self.views}
         if "cross" in self.views:
@@ -169,8 +180,7 @@ class LLMMRDModel(DetectorModel):
                 logits=self.calibrated_classifiers[i](self.dropout(calibrated[:, i])),
                 labels=labels,
                 present=present[:, i],
-                alpha=self.config.kl_weight,
-                tau=self.config.kl_temperature,
+                config=self.config,
             )
             for i, view in enumerate(self.config.views)
             if view in self.config.distilled_views

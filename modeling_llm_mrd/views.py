@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from modeling_shared.features import Tokens
 
@@ -23,9 +24,12 @@ class Standardize(nn.Module):
 
     def fit(self, items: Iterable[Tensor]) -> None:
         """Measure (tokens, width) tensors, each weighed once."""
-        moments = [torch.stack([item.double().mean(0), item.double().square().mean(0)]) for item in items]
-        if len(moments) > 1:
-            mean, square = torch.stack(moments).mean(0)
+        count, sums = 0, torch.zeros(2, len(self.mean), dtype=torch.float64)
+        for item in items:
+            values = item.double()
+            count, sums = count + 1, sums + torch.stack([values.mean(0), values.square().mean(0)]).cpu()
+        if count > 1:
+            mean, square = sums / count
             std = (square - mean.square()).clamp(min=1e-12).sqrt()
             self.mean.copy_(mean)
             self.std.copy_(std.clamp(min=0.1 * std.mean().item()))  # A near-constant dimension must not explode.
@@ -51,19 +55,20 @@ class TokenView(nn.Module):
         self.project = nn.Linear(width, config.hidden_size)
         self.query = nn.Linear(config.hidden_size, config.hidden_size) if config.use_attention else None
         self.dropout = nn.Dropout(config.feature_dropout)
-        self.norm = nn.LayerNorm(config.hidden_size)
 
     def forward(self, tokens: Tokens) -> Tensor:
-        x = self.standardize(tokens.values)
+        # The division by std joins W, which is far smaller than the tokens.
+        x = tokens.values.to(self.project.weight.dtype, copy=True).sub_(self.standardize.mean)
+        weight, bias = self.project.weight / self.standardize.std, self.project.bias
         evenly = (tokens.mask / tokens.mask.sum(1, keepdim=True)).to(x.dtype)
-        view = self.project(self.dropout((evenly[:, None] @ x)[:, 0]))
+        view = functional.linear(self.dropout((evenly[:, None] @ x)[:, 0]), weight, bias)
         if self.query is not None:
-            weight = self.project.weight.unflatten(0, (self.heads, -1))
+            weight = weight.unflatten(0, (self.heads, -1))
             query = self.query(view).unflatten(1, (self.heads, -1))
-            scores = torch.einsum("bhk,hkw->bhw", query, weight) @ x.mT / query.shape[-1] ** 0.5
+            scores = (x @ torch.einsum("bhk,hkw->bwh", query, weight).contiguous()).mT / query.shape[-1] ** 0.5
             attention = scores.masked_fill(~tokens.mask[:, None], -torch.inf).softmax(-1)
-            view = torch.einsum("bhw,hkw->bhk", self.dropout(attention @ x), weight).flatten(1) + self.project.bias
-        return self.norm(view)[tokens.index]
+            view = torch.einsum("bhw,hkw->bhk", self.dropout(attention @ x), weight).flatten(1) + bias
+        return view[tokens.index]
 
 
 class CrossView(nn.Module):
@@ -85,7 +90,6 @@ class CrossView(nn.Module):
             nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True) if config.use_attention else None
         )
         self.dropout = nn.Dropout(config.feature_dropout)
-        self.norm = nn.LayerNorm(size)
 
     def forward(self, text_tokens: Tokens, image_tokens: Tokens) -> Tensor:
         text = self.dropout(self.standardize_text(text_tokens.values[text_tokens.index, 0]))
@@ -93,4 +97,4 @@ class CrossView(nn.Module):
         pair = torch.stack([self.project_text(text), self.project_image(image)], dim=1)
         if self.attention is not None:
             pair = pair + self.attention(pair, pair, pair)[0]
-        return self.norm(pair.mean(1) + self.agreement(text * image))
+        return pair.mean(1) + self.agreement(text * image)

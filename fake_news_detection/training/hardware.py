@@ -30,6 +30,5 @@ def choose_precision(wanted: str) -> str:
         return wanted
     if torch.cuda.is_available():
         return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
-    # Where the processor lacks these instructions, bf16 is many times slower than fp32.
-    has_bf16 = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_bf16", "amx_bf16"))
-    return "bf16" if has_bf16 and not torch.accelerator.is_available() else "no"
+    # On a CPU bf16 is slower, even with instructions for it: the trained layers are too small to repay the casts.
+    return "no"

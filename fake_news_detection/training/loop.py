@@ -12,7 +12,7 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from tqdm.auto import tqdm
 
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.corpus import Row
 
 from .calibration import fit_temperature
 from .options import TrainingOptions
@@ -39,12 +39,11 @@ def fit(
     parameters = [parameter for parameter in task.model.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, options.learning_rate, weight_decay=options.weight_decay, fused=True)
     model, optimizer = accelerator.prepare(task.model, optimizer)
-    progress, best = Progress(fingerprint), {}
+    progress = Progress(fingerprint)
     if progress_file and progress_file.exists():
-        progress, best = load_progress(progress_file, fingerprint, task.model, optimizer)
+        progress = load_progress(progress_file, fingerprint, task.model, optimizer)
         if accelerator.scaler:
             accelerator.scaler.load_state_dict(progress.scaler)
-    labels, weights = np.array([row.label for row in validation]), np.array(picture_weights(validation))
 
     saved_at = -math.inf
     hidden = not accelerator.is_main_process
@@ -53,28 +52,37 @@ def fit(
         while progress.epoch < min(options.epochs, progress.best_epoch + options.patience):
             train_loss = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
             progress.epoch += 1
-            # At its best temperature: growing overconfidence, which calibration undoes, is no reason to stop.
-            loss = fit_temperature(task.margins(validation), labels, weights)[1]
+            loss = _validate_average(task, validation, progress, options.weight_averaging)
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
             if not math.isfinite(loss + train_loss):
                 raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
             if loss < progress.best_loss:
-                progress.best_epoch, progress.best_loss = progress.epoch, loss
-                best = {key: value.clone() for key, value in task.model.trained_state().items()}
+                progress.best_epoch, progress.best_loss, progress.best = progress.epoch, loss, progress.averaged
             progress.history.append({"train_loss": train_loss, "validation_loss": loss})
             accelerator.log(progress.history[-1], step=progress.epoch)
             if progress_file and accelerator.is_main_process and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 progress.scaler = accelerator.scaler.state_dict() if accelerator.scaler else {}
-                save_progress(progress_file, progress, task.model, best, optimizer)
+                save_progress(progress_file, progress, task.model, optimizer)
                 saved_at = time.monotonic()
             bar.set_postfix(progress.history[-1], refresh=False)
             bar.update()
 
     accelerator.unwrap_model(model, keep_fp32_wrapper=False)  # From here on, full precision, as in the pipeline.
     accelerator.free_memory()
-    task.model.load_state_dict(best, strict=False)
+    task.model.load_state_dict(progress.best, strict=False)
     task.model.eval()
     return progress
+
+
+def _validate_average(task: Task, validation: list[Row], progress: Progress, averaging: float) -> float:
+    """Add this epoch's weights to the running average, and return the average's loss on validation."""
+    latest = {key: value.clone() for key, value in task.model.trained_state().items()}
+    progress.averaged = {key: value.lerp(progress.averaged.get(key, value), averaging) for key, value in latest.items()}
+    task.model.load_state_dict(progress.averaged, strict=False)
+    margins = task.margins(validation)
+    task.model.load_state_dict(latest, strict=False)
+    # At its best temperature: growing overconfidence, which calibration undoes, is no reason to stop.
+    return fit_temperature(margins, validation)[1]
 
 
 def run_epoch(

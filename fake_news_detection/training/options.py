@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..feature_cache import DEFAULT_MAX_GB
-from ..presets import DEFAULT_PRESET, PRESETS
+from ..presets import DEFAULT_PRESET, PRESETS, training_defaults
 
 
 def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
@@ -30,7 +30,9 @@ class TrainingOptions:
     learning_rate: float = option(3e-4, "for AdamW")
     weight_decay: float = option(0.05, "for AdamW")
     posts_per_image: int = option(4, "an epoch draws at most this many of one picture's posts")
-    modality_dropout: float = option(0.1, "how often a post with both loses its text or its picture")
+    modality_dropout: float = option(None, "how often a post loses its text or its picture; set by the preset")
+    label_smoothing: float = option(None, "in every cross-entropy; set by the preset")
+    weight_averaging: float = option(None, "the share of earlier epochs in the weights kept; set by the preset")
     mixed_precision: str = option("auto", "auto picks by the hardware", choices=["auto", "no", "bf16", "fp16"])
     report_to: list[str] | None = option(None, "Accelerate's trackers, such as tensorboard or wandb")
     cache_dir: str | None = option(None, "the feature cache; by default $FAKE_NEWS_CACHE, or beside the Hub's cache")
@@ -48,11 +50,19 @@ class TrainingOptions:
     feature_dropout: float | None = option(None, "dropout on the encoders' features")
 
     def __post_init__(self) -> None:
+        if self.preset not in PRESETS:
+            raise ValueError(f"unknown preset {self.preset}; the presets are {', '.join(PRESETS)}")
+        for name, default in training_defaults(self.preset).items():
+            if getattr(self, name) is None:
+                setattr(self, name, default)
+        for name in ("modality_dropout", "label_smoothing", "weight_averaging"):
+            if not 0 <= getattr(self, name) < 1:
+                raise ValueError(f"--{name} must be from 0 up to 1")
         for name in ("epochs", "patience", "batch_size", "gradient_accumulation_steps", "posts_per_image"):
             if getattr(self, name) < 1:
                 raise ValueError(f"--{name} must be at least 1")
-        if self.seed < 0 or self.learning_rate <= 0 or not 0 <= self.modality_dropout < 1:
-            raise ValueError("need --seed >= 0, --learning_rate > 0 and 0 <= --modality_dropout < 1")
+        if self.seed < 0 or self.learning_rate <= 0:
+            raise ValueError("--seed must not be negative, and --learning_rate must be positive")
 
     def encoder(self, role: str) -> str:
         return getattr(self, f"{role}_encoder") or PRESETS[self.preset][role]

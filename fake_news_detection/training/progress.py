@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -24,31 +24,36 @@ class Progress:
     best_loss: float = math.inf
     history: list[dict[str, float]] = field(default_factory=list)
     scaler: dict[str, Any] = field(default_factory=dict)
+    # The running average of the epochs' weights, and what it was at the best epoch.
+    averaged: dict[str, Tensor] = field(default_factory=dict)
+    best: dict[str, Tensor] = field(default_factory=dict)
 
 
-def save_progress(path: Path, progress: Progress, model: Any, best: dict[str, Tensor], optimizer: Optimizer) -> None:
-    groups = {"model": model.trained_state(), "best": best, **optimizer.state_dict()["state"]}
-    tensors = {f"{group}/{name}": value for group, state in groups.items() for name, value in state.items()}
+def save_progress(path: Path, progress: Progress, model: Any, optimizer: Optimizer) -> None:
+    counters = dict(vars(progress))
+    groups = {name: counters.pop(name) for name in ("averaged", "best")}
+    groups |= {"model": model.trained_state(), **optimizer.state_dict()["state"]}
+    tensors = {f"{group}/{name}": value.clone() for group, state in groups.items() for name, value in state.items()}
     with atomic_file(path) as staged:
-        save_file(tensors, staged, metadata={"progress": json.dumps(asdict(progress))})
+        save_file(tensors, staged, metadata={"progress": json.dumps(counters)})
 
 
-def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer) -> tuple[Progress, dict[str, Tensor]]:
-    """Restore the model and the optimizer; return the progress and the best weights so far."""
+def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer) -> Progress:
+    """Restore the model and the optimizer, and return the rest."""
     groups: dict[str, dict[str, Tensor]] = {}
     try:
-        with safe_open(path, framework="pt") as file:
-            progress = Progress(**json.loads(file.metadata()["progress"]))
+        with safe_open(path, framework="pt", device=str(model.device)) as file:
+            counters = json.loads(file.metadata()["progress"])
             for key in file.keys():  # noqa: SIM118
                 group, _, name = key.partition("/")
                 groups.setdefault(group, {})[name] = file.get_tensor(key).clone()
     except SafetensorError as error:
         raise ValueError(f"{path} is damaged ({error}); delete it to start the run again") from None
-    if progress.fingerprint != fingerprint:
+    if counters["fingerprint"] != fingerprint:
         raise ValueError(
             f"{path} is a run with other data or settings. Repeat that command to finish it, or delete the file"
         )
     model.load_state_dict(groups.pop("model"), strict=False)  # The frozen encoders are not in it.
-    best = groups.pop("best")
+    progress = Progress(**counters, averaged=groups.pop("averaged"), best=groups.pop("best"))
     optimizer.load_state_dict({**optimizer.state_dict(), "state": {int(i): state for i, state in groups.items()}})
-    return progress, best
+    return progress

@@ -13,7 +13,7 @@ from accelerate.utils import set_seed
 from scipy.special import expit
 
 from dataset_scripts.copies import Copies
-from dataset_scripts.corpus import SPLITS, Corpus, Row, picture_weights
+from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
 from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
 from dataset_scripts.storage import read_dataset
@@ -23,7 +23,7 @@ from modeling_shared.posts import LABELS, UNLABELLED
 
 from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..metrics import compute_metrics
-from .calibration import choose_unsure_below, fit_temperature
+from .calibration import calibrate
 from .hardware import make_accelerator
 from .loop import fit
 from .options import TrainingOptions
@@ -110,15 +110,6 @@ def labelled_splits(corpus: Corpus) -> Splits:
         splits["train"] = [row for row, is_held in zip(rows, held, strict=True) if not is_held]
     _check_splits(splits)
     return splits
-
-
-def calibrate(task: Task, validation: list[Row]) -> None:
-    config = task.model.config
-    config.temperature = 1.0
-    margins = task.margins(validation)
-    labels, weights = np.array([row.label for row in validation]), np.array(picture_weights(validation))
-    config.temperature = fit_temperature(margins, labels, weights)[0]
-    config.unsure_below = choose_unsure_below(expit(margins / config.temperature), labels, weights)
 
 
 def _check_output(output: Path) -> None:

@@ -35,7 +35,9 @@ def build_student(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
     if len(widths) > 1:
         raise ValueError(f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder")
     config.teacher_size = widths.pop() if widths else config.hidden_size
-    return LLMMRDModel(config)
+    model = LLMMRDModel(config)
+    model.start_neutral()
+    return model
 
 
 class StudentTask:
@@ -50,7 +52,7 @@ class StudentTask:
             standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
-        """A shuffle, with a fresh draw of a few posts from each picture, so that a viral one does not drown the rest."""
+        """A shuffle, with a fresh draw of a few posts from each picture, so that a viral one drowns no other."""
         order = rng.permutation(len(self.pictures))
         order = order[np.argsort(self.pictures[order], kind="stable")]
         pictures = self.pictures[order]

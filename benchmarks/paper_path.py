@@ -1,0 +1,47 @@
+"""The baseline: scoring as the papers' code does it, with a checkpoint's own encoders and weights.
+
+Eager fp32, batches of 24, the text padded to 197 tokens, and every post encoded in full, repeats included. The head
+is ours, which is lighter than the authors' 54 experts, so the baseline errs on the fast side.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from modeling_shared.features import FEATURES, Tokens
+from modeling_shared.frozen_encoders import run_encoder
+from modeling_shared.posts import Post
+
+BATCH_SIZE = 24
+
+
+@torch.no_grad()
+def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
+    """The features of posts that all have a text and a picture."""
+    processor, features = model.processor, {}
+    images = [post.picture.decode() for post in posts if post.picture]
+    for name in model.config.features_for(True, True):
+        inputs: dict[str, Tensor]
+        if FEATURES[name].modality == "image":
+            inputs = {"pixel_values": processor.part(name)(images=images, return_tensors="pt")["pixel_values"]}
+        else:
+            inputs = processor.tokenize(name, [post.text for post in posts])
+            extra = (0, processor.token_limit(name) - inputs["input_ids"].shape[1])
+            fill = {"input_ids": processor.part(name).pad_token_id, "attention_mask": 0}
+            inputs = {key: pad(value, extra, value=fill[key]) for key, value in inputs.items()}
+        inputs = {key: value.to(model.device) for key, value in inputs.items()}
+        values = run_encoder(model.encoders.load(FEATURES[name].encoder), name, inputs)
+        mask = inputs["attention_mask"] if name == "text" else torch.ones(values.shape[:2], device=model.device)
+        features[name] = Tokens(values, mask.bool(), torch.arange(len(posts), device=model.device))
+    return features
+
+
+@torch.no_grad()
+def score_as_the_papers(model: Any, posts: Sequence[Post]) -> list[float]:
+    batches = (posts[start : start + BATCH_SIZE] for start in range(0, len(posts), BATCH_SIZE))
+    return [
+        p for batch in batches for p in model(features=encode_in_full(model, batch)).logits.softmax(-1)[:, 1].tolist()
+    ]

@@ -1,0 +1,97 @@
+"""Time the pipeline and a training epoch beside the papers' path, in one run.
+
+    python -m benchmarks.speed --model runs/mrd --dataset data/mediaeval
+
+Each timed call starts from the picture files, with no feature kept from an earlier one.
+"""
+
+import argparse
+import resource
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from dataset_scripts.corpus import Row
+from dataset_scripts.storage import read_dataset
+from fake_news_detection.detection import load_pipeline
+from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
+from fake_news_detection.training.hardware import make_accelerator
+from fake_news_detection.training.loop import run_epoch
+from fake_news_detection.training.options import TrainingOptions
+from fake_news_detection.training.student import StudentTask
+from modeling_shared.posts import Post
+
+from .paper_path import score_as_the_papers
+
+
+def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+    start = time.perf_counter()
+    result = call()
+    return time.perf_counter() - start, result
+
+
+def as_input(row: Row) -> dict[str, Any]:
+    return {"text": row.text, "image": row.picture and row.picture.source}
+
+
+def is_complete(row: Row) -> bool:
+    return bool(row.picture and row.post().text)
+
+
+def compare(name: str, detect: Any, rows: list[Row], sample_size: int) -> float:
+    """Print one line of the table, and return the baseline's seconds a post."""
+    seconds, results = timed(lambda: detect([as_input(row) for row in rows]))
+    sample = [i for i in np.random.default_rng(0).permutation(len(rows)) if is_complete(rows[i])][:sample_size]
+    slow, plain = timed(lambda: score_as_the_papers(detect.model, [Post.of(**as_input(rows[i])) for i in sample]))
+    gap = max(abs(results[i]["fake_probability"] - p) for i, p in zip(sample, plain, strict=True))
+    ours, theirs = seconds / len(rows), slow / len(sample)
+    print(f"| {name} | {len(rows):,} | {1000 * theirs:.0f} | {1000 * ours:.1f} | {theirs / ours:.1f}x | {gap:.0e} |")
+    return theirs
+
+
+def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
+    """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
+    options = TrainingOptions(dataset, "unused", posts_per_image=len(rows))
+    store = CachedFeatureStore(model, FeatureCache())
+    store.load([row.post() for row in rows])
+    model.encoders.clear()
+    accelerator = make_accelerator(options)
+    task = StudentTask(model, rows, store, options)
+    wrapped, optimizer = accelerator.prepare(model, torch.optim.AdamW(model.parameters(), fused=True))
+    return timed(partial(run_epoch, task, wrapped, optimizer, 0, options, accelerator))[0] / len(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--dataset", required=True, help="a prepared dataset with pictures")
+    parser.add_argument("--baseline-posts", type=int, default=48, help="the baseline is timed on a sample this large")
+    args = parser.parse_args()
+
+    corpus = read_dataset(args.dataset)
+    test, train = corpus.split("test"), corpus.split("train")
+    distinct = list({row.picture: row for row in test if is_complete(row)}.values())
+    detect = load_pipeline(args.model)
+    warm_up = [as_input(row) for row in train if is_complete(row)][:2]
+    detect(warm_up)
+    score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
+
+    processor = torch.cpu.get_capabilities().get("cpu_name")
+    print(f"{detect.device}; {processor}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
+    print(
+        "| posts | n | papers' path, ms a post | ours | ratio | largest gap in probability |\n|---|---|---|---|---|---|"
+    )
+    encoding = compare("the test split", detect, test, args.baseline_posts)
+    compare("all pictures distinct", detect, distinct, args.baseline_posts)
+    # An epoch that encodes every post again costs the baseline's forward pass, at the least.
+    cached = time_cached_epoch(detect.model, train, args.dataset)
+    print(f"| an epoch | {len(train):,} | {1000 * encoding:.0f} | {1000 * cached:.1f} | {encoding / cached:.0f}x | |")
+    print(f"Peak memory, baseline included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,7 @@
+#!/usr/bin/env bash
+# Set up, train on the invented examples, and score some more.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh" ""
+fake-news prepare table examples/labelled.csv --output data/examples
+fake-news train --dataset data/examples --output_dir runs/examples --batch_size 16
+fake-news detect examples/posts.csv --model runs/examples

@@ -1,0 +1,5 @@
+#!/usr/bin/env bash
+# Set up, and run the tests. Arguments go to pytest.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh" "[dev]"
+pytest "$@"
