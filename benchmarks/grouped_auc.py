@@ -35,7 +35,7 @@ PROBE_STRENGTHS = (0.001, 0.01, 0.1)
 
 
 def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
-    return [rows[i] for i in np.flatnonzero(mask)]
+    return [rows[i] for i in np.flatnonzero(mask).tolist()]
 
 
 def student_margins(

@@ -52,7 +52,7 @@ def copies_in_other(corpus: Corpus, other: Corpus, name: str) -> list[dict[str, 
 
 
 def _counts(rows: Sequence[Row], copies: Copies, mask: np.ndarray) -> dict[str, int]:
-    chosen = np.flatnonzero(mask)
+    chosen = np.flatnonzero(mask).tolist()
     labels = Counter(rows[i].label for i in chosen)
     return {
         "rows": len(chosen),

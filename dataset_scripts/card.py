@@ -45,8 +45,8 @@ def render_card(about: dict[str, Any], files: dict[str, list[str]]) -> str:
         task_categories=["text-classification"],
         tags=["fake-news-detection"],
         configs=[{"config_name": "default", "data_files": [{"split": s, "path": p} for s, p in files.items()]}],
-        **{_KEY: {**about, "format_version": FORMAT_VERSION}},
     )
+    header[_KEY] = {**about, "format_version": FORMAT_VERSION}
     sections = [
         f"---\n{header.to_yaml()}\n---",
         f"# Posts labelled fake or real: {about.get('source', 'table')}",

@@ -65,7 +65,7 @@ def draw_groups(rows: list[Row], groups: np.ndarray, share: float, rng: np.rando
         return np.zeros(len(rows), dtype=bool)
     quota = share * sizes.sum(0)
     real, fake, count = (np.maximum(quota, 1) * [1, 1, 2] + 0.01).tolist()
-    chosen = []
+    chosen: list[int] = []
     for group in rng.permutation(labelled).tolist():
         its_real, its_fake, its_count = sizes[group].tolist()
         if its_real <= real and its_fake <= fake and its_count <= count and len(chosen) < len(labelled) - 1:
@@ -82,7 +82,7 @@ def grouped_folds(rows: list[Row], groups: np.ndarray, folds: int, seed: int) ->
     """Each row's fold, for cross-validation: whole groups, of about equal weight in each label."""
     _, groups = np.unique(groups, return_inverse=True)
     sizes = np.zeros((groups.max() + 1, 2))
-    np.add.at(sizes, (groups, [row.label for row in rows]), picture_weights(rows))
+    np.add.at(sizes, (groups, np.array([row.label for row in rows])), picture_weights(rows))
     shuffled = np.random.default_rng(seed).permutation(len(sizes))
     loads, fold_of = np.zeros((folds, 2)), np.zeros(len(sizes), dtype=int)
     for group in shuffled[np.argsort(-sizes[shuffled].sum(1).round(6), kind="stable")]:

@@ -1,6 +1,7 @@
 """Read and write the stored dataset: Parquet shards, and a card that names them."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from .schema import POST_FEATURES, TEACHER_FEATURES
 GROUP_BYTES = 200 * 2**20
 GROUP_ROWS = 5000
 SHARD_BYTES = 500 * 2**20
+_SHARD_NAME = re.compile(r"[a-z]+-\d{5}-[0-9a-f]{12}\.parquet")
 
 
 def read_dataset(source: str | Path) -> Corpus:
@@ -52,19 +54,20 @@ def write_dataset(corpus: Corpus, folder: Path) -> None:
 
     The new names also change the key under which `datasets` caches a folder, so it cannot serve old rows.
     """
-    old = {name for names in read_card(folder)[1].values() for name in names} if is_dataset(folder) else set()
     schema = _schema(corpus.rows)
     with staging_folder(folder) as staged:
         files = {split: _write_split(rows, split, schema, staged) for split in SPLITS if (rows := corpus.split(split))}
         new = {name for names in files.values() for name in names}
         card = render_card(corpus.about, files)
-        if not old:  # With no card, `load_dataset` would take whichever shards had arrived for the whole.
+        if not is_dataset(
+            folder
+        ):  # With no card, `load_dataset` would take whichever shards had arrived for the whole.
             _write_card(card, folder)
         for name in new:
             move_file(staged / name, folder / name)
         _write_card(card, folder)
     for shard in folder.glob("data/*.parquet"):
-        if f"data/{shard.name}" in old - new:
+        if _SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
             shard.unlink()
 
 

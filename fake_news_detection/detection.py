@@ -30,7 +30,7 @@ def load_pipeline(model: str, **kwargs: Any) -> FakeNewsPipeline:
 
 def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]:
     """A result for every row, in order, as they are scored. An error names its row."""
-    reads_pictures = bool(detect.model.processor.features("image"))
+    reads_pictures = bool(detect.processor.features("image"))
     waiting: deque[tuple[Record, list[str]]] = deque()
 
     def posts() -> Iterator[dict[str, Any] | PostError]:

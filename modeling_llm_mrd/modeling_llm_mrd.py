@@ -151,7 +151,7 @@ class LLMMRDModel(DetectorModel):
 
     def standardizers(self) -> dict[str, Standardize]:
         """The module that standardises each feature, for training to fit."""
-        found = {view: self.views[view].standardize for view in ("text", "image") if view in self.views}
+        found: dict[str, Any] = {view: self.views[view].standardize for view in ("text", "image") if view in self.views}
         if "cross" in self.views:
             cross = self.views["cross"]
             found.update(clip_text=cross.standardize_text, clip_image=cross.standardize_image)
@@ -159,13 +159,13 @@ class LLMMRDModel(DetectorModel):
 
     def _read_views(self, features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
         """The views (posts, views, d), zero where absent, and which are present (posts, views)."""
-        posts = len(next(iter(features.values())).index)
+        posts = len(next(iter(features.values())).rows)
         views = torch.zeros(posts, len(self.views), self.config.hidden_size, dtype=self.dtype, device=self.device)
         present = torch.zeros(posts, len(self.views), dtype=torch.bool, device=self.device)
         for i, (view, module) in enumerate(self.views.items()):
             if all(name in features for name in VIEW_FEATURES[view]):
                 tokens = [features[name] for name in VIEW_FEATURES[view]]
-                has_view = torch.stack([one.index >= 0 for one in tokens]).all(0)
+                has_view = torch.stack([one.rows >= 0 for one in tokens]).all(0)
                 views[:, i] = module(*tokens) * has_view[:, None]
                 present[:, i] = has_view
         return views, present

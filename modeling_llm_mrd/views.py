@@ -68,7 +68,7 @@ class TokenView(nn.Module):
             scores = (x @ torch.einsum("bhk,hkw->bwh", query, weight).contiguous()).mT / query.shape[-1] ** 0.5
             attention = scores.masked_fill(~tokens.mask[:, None], -torch.inf).softmax(-1)
             view = torch.einsum("bhw,hkw->bhk", self.dropout(attention @ x), weight).flatten(1) + bias
-        return view[tokens.index]
+        return view[tokens.rows]
 
 
 class CrossView(nn.Module):
@@ -92,8 +92,8 @@ class CrossView(nn.Module):
         self.dropout = nn.Dropout(config.feature_dropout)
 
     def forward(self, text_tokens: Tokens, image_tokens: Tokens) -> Tensor:
-        text = self.dropout(self.standardize_text(text_tokens.values[text_tokens.index, 0]))
-        image = self.dropout(self.standardize_image(image_tokens.values[image_tokens.index, 0]))
+        text = self.dropout(self.standardize_text(text_tokens.values[text_tokens.rows, 0]))
+        image = self.dropout(self.standardize_image(image_tokens.values[image_tokens.rows, 0]))
         pair = torch.stack([self.project_text(text), self.project_image(image)], dim=1)
         if self.attention is not None:
             pair = pair + self.attention(pair, pair, pair)[0]

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from safetensors import SafetensorError
 from transformers.utils import logging
 
 # A reference has "repo", "revision", "model_type" and "width", and "location" where that is not the Hub:
@@ -36,7 +37,7 @@ class EncoderSources:
         try:
             with quiet_transformers():
                 return loader.from_pretrained(place, trust_remote_code=False, **self.hub_kwargs, **kwargs)
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, SafetensorError) as error:
             raise OSError(f"cannot load the {name} encoder from {place}: {error}") from error
 
     def as_saved(self, embed: bool) -> References:

@@ -16,9 +16,9 @@ PICTURES_PER_STEP = 32
 class FeatureStore:
     """A model's features by content, in memory. Training keeps them on disk instead, by overriding `keep`."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, processor: Any = None) -> None:
         self.model = model
-        self.processor = model.processor
+        self.processor = processor or model.processor
         self.tensors: dict[str, dict[str, Tensor]] = {name: {} for name in FEATURES}
         self.unreadable: dict[str, PostError] = {}
 

@@ -27,7 +27,7 @@ class Tokens(NamedTuple):
 
     values: Tensor  # (distinct, tokens, width)
     mask: Tensor  # (distinct, tokens); False on padding
-    index: Tensor  # (posts,); the row of `values`, or -1 for a post that lacks the feature
+    rows: Tensor  # (posts,); the row of `values`, or -1 for a post that lacks the feature
 
 
 def collate(posts: Sequence[Mapping[str, Tensor]], device: torch.device | str = "cpu") -> dict[str, Tokens]:
@@ -41,6 +41,6 @@ def collate(posts: Sequence[Mapping[str, Tensor]], device: torch.device | str = 
         values = pad_sequence(list(distinct.values()), batch_first=True)
         lengths = torch.tensor([len(tokens) for tokens in distinct.values()])
         mask = torch.arange(values.shape[1]) < lengths[:, None]
-        index = torch.tensor([row_of[id(post[name])] if name in post else -1 for post in posts])
-        batch[name] = Tokens(values.to(device), mask.to(device), index.to(device))
+        rows = torch.tensor([row_of[id(post[name])] if name in post else -1 for post in posts])
+        batch[name] = Tokens(values.to(device), mask.to(device), rows.to(device))
     return batch

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import HfApi
+from safetensors import SafetensorError
 from torch import Tensor
 from transformers import PreTrainedModel
 
@@ -35,9 +36,7 @@ class DetectorModel(PreTrainedModel):
 
     @cached_property
     def processor(self) -> PostProcessor:
-        processor = PostProcessor(self.config.encoders, self.config.max_text_tokens)
-        processor.sources = self.encoders.sources
-        return processor
+        return PostProcessor.for_model(self)
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
         """What this model adds to each post's result in the pipeline."""
@@ -68,8 +67,11 @@ class DetectorModel(PreTrainedModel):
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Any:
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.update(use_safetensors=True, output_loading_info=True)
-        with quiet_transformers():
-            model, report = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        try:
+            with quiet_transformers():
+                model, report = super().from_pretrained(pretrained_model_name_or_path, *args, **kwargs)
+        except SafetensorError as error:
+            raise OSError(f"the weights in {pretrained_model_name_or_path} are damaged: {error}") from error
         if missing := sorted(report["missing_keys"]):
             raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} weights, such as {missing[0]}")
         model.encoders.sources = EncoderSources(model.config.encoders, pretrained_model_name_or_path, kwargs)

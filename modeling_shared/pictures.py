@@ -53,7 +53,7 @@ class Picture:
             return cls(hashlib.sha256(_read_file(Path(value))).hexdigest(), Path(value))
         if isinstance(value, Image.Image):
             return cls(_digest_pixels(value), value)
-        if hasattr(value, "digest") and hasattr(value, "decode"):  # A Picture; remote code may load the class twice.
+        if isinstance(value, Picture):
             return value
         raise PostError(f"an image is one path, bytes or PIL image, not a {type(value).__name__}")
 

@@ -12,6 +12,7 @@ from .features import FEATURES, collate
 from .pictures import is_blank
 from .post_error import PostError
 from .posts import LABELS, Post
+from .processing_post import PostProcessor
 
 POSTS_PER_BATCH = 128
 REMEMBERED_BYTES = 256 * 2**20
@@ -39,12 +40,16 @@ class FakeNewsPipeline(Pipeline):
     alone; among others it gets an "error" and a null "label".
     """
 
-    # The model makes its own processor from its config.
+    # The processor follows from the model's config.
     _load_processor = False
     _load_tokenizer = False
     _load_image_processor = False
     _load_video_processor = False
     _load_feature_extractor = False
+
+    def __init__(self, model: Any, **kwargs: Any) -> None:
+        # Not `model.processor`: remote code may be loaded once for each class, and its errors must be ours to catch.
+        super().__init__(model, **{**kwargs, "processor": PostProcessor.for_model(model)})
 
     def __call__(self, inputs: Any, batch_size: int | None = None) -> Any:
         if batch_size is None:
@@ -60,7 +65,7 @@ class FakeNewsPipeline(Pipeline):
         return list(results) if isinstance(inputs, Sized) else results
 
     def _stream(self, inputs: Iterable[Any], batch_size: int) -> Iterator[Result]:
-        store = FeatureStore(self.model)
+        store = FeatureStore(self.model, self.processor)
         remaining = iter(inputs)
         while jobs := [self.preprocess(item) for item in islice(remaining, batch_size)]:
             with self.device_placement(), self.get_inference_context()():
@@ -82,7 +87,7 @@ class FakeNewsPipeline(Pipeline):
             if not isinstance(item, Mapping) or not item.keys() & {"text", "image"}:
                 raise PostError('a post is a string, or a dict with "text", "image" or both')
             image = item.get("image")
-            if not is_blank(image) and not self.model.processor.features("image"):
+            if not is_blank(image) and not self.processor.features("image"):
                 if is_blank(item.get("text")):
                     raise PostError("this checkpoint cannot score a post with no text")
                 job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
@@ -116,7 +121,7 @@ class FakeNewsPipeline(Pipeline):
         return {**job.result, "evidence": [], "warnings": job.warnings}
 
     def _warn_of_gaps(self, jobs: list[Job], features: list[dict[str, Any]]) -> None:
-        processor = self.model.processor
+        processor = self.processor
         for job, read in zip(jobs, features, strict=True):
             for modality in ("text", "image"):
                 if (names := processor.features(modality)) and not read.keys() & set(names):
@@ -135,7 +140,7 @@ class FakeNewsPipeline(Pipeline):
 def _rows(inputs: Any) -> Iterable[Any]:
     if hasattr(inputs, "iterrows"):  # A DataFrame iterates over its column names, which would be scored as posts.
         return inputs.to_dict("records")
-    image = (getattr(inputs, "features", None) or {}).get("image")
+    image: Any = (getattr(inputs, "features", None) or {}).get("image")
     if getattr(image, "decode", False):  # A Dataset would raise on one damaged picture, and decode every repeat.
         return inputs.cast_column("image", type(image)(decode=False))
     return inputs

@@ -105,6 +105,12 @@ class PostProcessor(ProcessorMixin):
             return list(pool.map(resize, pictures))
 
     @classmethod
+    def for_model(cls, model: Any) -> "PostProcessor":
+        processor = cls(model.config.encoders, model.config.max_text_tokens)
+        processor.sources = model.encoders.sources
+        return processor
+
+    @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, **kwargs: Any) -> "PostProcessor":
         processor = super().from_pretrained(pretrained_model_name_or_path, **kwargs)
         processor.sources = EncoderSources(processor.encoders, pretrained_model_name_or_path, kwargs)

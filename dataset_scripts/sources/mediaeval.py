@@ -33,12 +33,14 @@ def read(download: Download) -> Corpus:
 
 def _read_packaged(file: Path, download: Download, corpus: Corpus) -> None:
     split = split_in_name(file)
-    if not download.picture_files:
-        raise ValueError(f"the image folder {file.parent / f'images_{split}'} is empty or missing")
-    for record in read_table(file, TableOptions(_TEXT)):
+    records = list(read_table(file, TableOptions(_TEXT)))
+    for record in records:
+        _undo_swallowing(record, corpus)
+    if records and not download.picture(record.string(*_IMAGE) or "" for record in records):
+        raise ValueError(f"no picture of {file.name} is there: {file.parent / f'images_{split}'} is empty or missing")
+    for record in records:
         with corpus.reading(record.origin):
             record.check()
-            _undo_swallowing(record, corpus)
             picture = download.picture_or_error(record.string(*_IMAGE) or "", f"images_{split}")
             corpus.add(_row(record, picture, split))
 

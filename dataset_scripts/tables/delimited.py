@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import csv
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
@@ -13,6 +14,7 @@ SEPARATORS = ",;\t|"
 # A file of one column has no separator, and its commas are text.
 NO_SEPARATOR = "\x1f"
 MAX_CELL_CHARACTERS = 10_000_000
+_ADVICE = "A text with quotes in it must be quoted, with its own doubled"
 
 
 @dataclass
@@ -41,9 +43,7 @@ class Layout:
                     yield line, skipped + reader.line_num, cells
                     line = skipped + reader.line_num + 1
             except csv.Error as error:
-                raise BadQuoting(
-                    f"{self.path} line {line}: {error}. A text with quotes in it must be quoted, with its own doubled"
-                ) from None
+                raise BadQuoting(f"{self.path} line {line}: {error}. {_ADVICE}") from None
 
 
 class BadQuoting(ValueError):
@@ -86,9 +86,25 @@ def _is_quoted(layout: Layout) -> bool:
         return all(len(cells) == len(layout.header) for _, _, cells in layout.rows(False) if "".join(cells).strip())
 
     try:
-        spans_lines = sum(first != last for first, last, _ in layout.rows(True)) > 0
+        swallowing = [first for first, last, cells in layout.rows(True) if first != last and _swallows(layout, cells)]
     except BadQuoting:
         if one_row_a_line():
             return False
         raise
-    return not (spans_lines and layout.separator == "\t" and one_row_a_line())
+    if swallowing and layout.separator != "\t":
+        raise BadQuoting(
+            f"{layout.path} line {swallowing[0]}: a quote that opens here takes in the rows below. {_ADVICE}"
+        )
+    return not swallowing
+
+
+def _swallows(layout: Layout, cells: list[str]) -> bool:
+    """Whether each line of a row that spans several has just the cells of a row of its own."""
+    lines = [line for line in re.split(r"[\r\n]", layout.separator.join(cells)) if line]
+    # With two columns, one comma a line is just as likely to be prose.
+    enough = 2 if layout.separator == "\t" else 3
+    return (
+        len(lines) > 1
+        and len(layout.header) >= enough
+        and all(line.count(layout.separator) == len(layout.header) - 1 for line in lines)
+    )

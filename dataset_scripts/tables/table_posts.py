@@ -1,6 +1,7 @@
 """The posts in a user's table: which column is which, and which pictures may be read."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -14,7 +15,7 @@ from modeling_shared.post_error import PostError
 
 from .downloads import download_picture
 from .reading import locate_table, read_table
-from .records import Record, TableOptions
+from .records import Record, TableOptions, fold
 
 # A role, and the names that its column has unless the user gives another.
 ROLES = {
@@ -27,6 +28,7 @@ ROLES = {
     "time": ("time", "timestamp", "date"),
     "split": ("split",),
 }
+_TEXT_LIKE = re.compile(r"text|body|content|caption|claim|title|headline|message|^tweet$|^post$|正文|内容|文本")
 
 
 @dataclass
@@ -55,10 +57,18 @@ class PostTable:
         known = [name for role in ROLES for name in self.names(role)]
         needed = self.names("text") if "text" in self.columns else (*self.names("text"), *self.names("image"))
         unseen = set(self.columns.values())
+        others: list[str] = []
+        has_text = False
         for record in read_table(self.path, TableOptions(needed, known, self.encoding, self.sheet)):
             if unseen and record.cells:
                 unseen = {name for name in unseen if record.name_of(name) is None}
+            has_text = has_text or record.name_of(self.names("text")[0]) is not None
+            others = others or [name for name in record.cells if _TEXT_LIKE.search(fold(name))]
             yield record
+        if others and not has_text:  # Scoring the pictures alone would be a wrong result in silence.
+            raise ValueError(
+                f"{self.source} has no column named 'text'; if it is {others[0]!r}, say so with --text-column"
+            )
         if unseen:
             raise ValueError(f"{self.source} has no column named {unseen.pop()!r}")
 

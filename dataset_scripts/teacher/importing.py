@@ -60,7 +60,7 @@ def import_answers(
     for post_id, answer in answers.items():
         for row in rows_of[post_id]:
             for column, value in answer.items():
-                if value is None:
+                if value is None or (column == "pseudo_confidence" and answer.get("pseudo_label", 0) is None):
                     report[f"{column} not set: the answer is empty, one word or not a label"] += 1
                 else:
                     set_answer(row, column, value)

@@ -1,0 +1,81 @@
+"""Tests run offline, against a Hub cache of tiny random encoders that they build."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+# The libraries read these when they are imported.
+REAL_ENVIRONMENT = dict(os.environ)
+HOME = Path(tempfile.mkdtemp(prefix="fake-news-tests-"))
+for name in ("HF_HUB_CACHE", "HF_TOKEN", "FAKE_NEWS_CACHE"):
+    os.environ.pop(name, None)
+os.environ.update(HF_HOME=str(HOME), HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0", ACCELERATE_USE_CPU="true")
+
+
+def pytest_configure():
+    from hypothesis import settings
+
+    settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
+    settings.load_profile("quick")
+
+
+def pytest_unconfigure():
+    shutil.rmtree(HOME, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def hub():
+    from tiny_models import fill_hub_cache
+
+    fill_hub_cache(HOME / "hub")
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run `fake-news` in this process. Returns its output; an unexpected exit code fails the test."""
+    from helpers import fake_news
+
+    def run(*arguments, code=0):
+        capsys.readouterr()
+        actual = fake_news(*arguments)
+        output = capsys.readouterr()
+        assert actual == code, output.err
+        return output
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def dataset(hub, tmp_path_factory):
+    """Invented posts in which both the words and the colours tell the label, with a text chain for each."""
+    from helpers import EMBEDDER, fake_news, write_csv, write_posts
+
+    folder = tmp_path_factory.mktemp("dataset")
+    table, posts = write_posts(folder)
+    assert fake_news("prepare", "table", table, "--output", folder / "data") == 0
+    chains = write_csv(folder / "chains.csv", [{"id": p["id"], "why": f"it says {p['text']}"} for p in posts])
+    arguments = ["--from-file", chains, "--column", "text_reasoning=why", "--embedder", EMBEDDER]
+    assert fake_news("annotate", folder / "data", *arguments) == 0
+    return folder / "data"
+
+
+@pytest.fixture
+def own_dataset(dataset, tmp_path):
+    return Path(shutil.copytree(dataset, tmp_path / "own"))
+
+
+@pytest.fixture(scope="session")
+def checkpoint(dataset, tmp_path_factory):
+    from helpers import train
+
+    return train(dataset, tmp_path_factory.mktemp("run") / "mrd", "--epochs", 8)
+
+
+@pytest.fixture(scope="session")
+def detect(checkpoint):
+    from transformers import pipeline
+
+    return pipeline("fake-news-detection", model=str(checkpoint), device="cpu")

@@ -1,0 +1,89 @@
+import csv
+import io
+import json
+import random
+
+import numpy as np
+from accelerate.state import AcceleratorState
+from PIL import Image
+
+from fake_news_cli.main import main
+
+FAKE_WORDS = ["shock", "secret", "miracle", "aliens", "exposed", "hoax"]
+REAL_WORDS = ["council", "report", "weather", "library", "budget", "ferry"]
+ENCODERS = ["--text_encoder", "tiny/bert", "--image_encoder", "tiny/mae", "--clip_encoder", "tiny/siglip"]
+EMBEDDER = "tiny/embedder"
+
+
+def fake_news(*arguments):
+    AcceleratorState._reset_state(reset_partial_state=True)
+    return main([str(argument) for argument in arguments])
+
+
+def train_arguments(dataset, output, *more):
+    quick = ["--epochs", 3, "--batch_size", 16, "--learning_rate", 2e-3]
+    return [str(one) for one in ("--dataset", dataset, "--output_dir", output, *ENCODERS, *quick, *more)]
+
+
+def train(dataset, output, *more):
+    assert fake_news("train", *train_arguments(dataset, output, *more)) == 0
+    return output
+
+
+def metrics_of(checkpoint):
+    return json.loads((checkpoint / "metrics.json").read_text())
+
+
+def weights_of(checkpoint):
+    return (checkpoint / "model.safetensors").read_bytes()
+
+
+def picture(seed, fake=False, size=(64, 48)):
+    """Blotches that differ by seed: reddish if fake, else bluish."""
+    pixels = np.random.default_rng(seed).integers(0, 140, (6, 8, 3), dtype=np.uint8)
+    pixels[..., 0 if fake else 2] += 110
+    return Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
+
+
+def encoded(image, format="PNG", **options):
+    file = io.BytesIO()
+    image.save(file, format, **options)
+    return file.getvalue()
+
+
+def sentence(seed, fake=False):
+    rng = random.Random(seed)
+    words = [*rng.choices(FAKE_WORDS if fake else REAL_WORDS, k=rng.randint(5, 9)), f"{rng.getrandbits(48):x}"]
+    return " ".join(words)
+
+
+def noise(seed, words=12):
+    """A text that is no copy of any other."""
+    rng = random.Random(seed)
+    return " ".join("".join(rng.choices("abcdefghijklmnopqrstuvwxyz", k=6)) for _ in range(words))
+
+
+def write_csv(path, rows):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def write_posts(folder, count=120, pictures=True):
+    """One post in ten has no picture and one in ten no text; the rest share each picture in pairs."""
+    posts = []
+    for number in range(count):
+        fake, name = number % 2 == 1, f"{number // 4}-{number % 2}.png"
+        has_picture, has_text = pictures and number % 20 not in (0, 1), not pictures or number % 20 not in (6, 7)
+        if has_picture:
+            picture(number // 4 * 2 + fake, fake).save(folder / name)
+        text, image = sentence(number, fake) if has_text else "", name if has_picture else ""
+        posts.append({"id": f"p{number}", "text": text, "image": image, "label": "fake" if fake else "real"})
+    return write_csv(folder / "posts.csv", posts), posts
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.splitlines()]

@@ -1,0 +1,138 @@
+import json
+import shutil
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+import torch
+from conftest import HOME
+from helpers import metrics_of, picture, train
+from safetensors.torch import load_file, save_file
+from tiny_models import commit_of
+from transformers import AutoModel, AutoProcessor, pipeline
+
+from fake_news_detection import encoder_references
+
+POST = {"text": "secret ferry report", "image": picture(5)}
+
+WITHOUT_THE_PACKAGE = """
+import sys
+for name in ("fake_news_detection", "modeling_shared", "modeling_llm_mrd", "modeling_glpn", "dataset_scripts",
+             "pillow_heif", "datasets", "sentence_transformers"):
+    sys.modules[name] = None
+from transformers import AutoModel, AutoProcessor, pipeline
+
+folder, image, again = sys.argv[1:]
+post = {"text": "secret ferry report", "image": image}
+model = AutoModel.from_pretrained(folder, trust_remote_code=True)
+processor = AutoProcessor.from_pretrained(folder, trust_remote_code=True)
+print(model(**processor(text=[post["text"]], images=[image], return_tensors="pt")).logits.softmax(-1)[0, 1].item())
+detect = pipeline("fake-news-detection", model=folder, trust_remote_code=True)
+good, bad = detect([post, {"text": "ferry", "image": b"junk"}])
+assert "not a picture" in bad["error"]
+print(good["fake_probability"])
+detect.save_pretrained(again)
+print(pipeline(model=again, trust_remote_code=True)(post)["fake_probability"])
+"""
+
+
+def score(folder):
+    return pipeline("fake-news-detection", model=str(folder))(POST)["fake_probability"]
+
+
+def snapshot(repo):
+    return HOME / "hub" / f"models--{repo.replace('/', '--')}" / "snapshots" / commit_of(repo)
+
+
+def test_a_checkpoint_scores_the_same_without_the_package(checkpoint, tmp_path):
+    POST["image"].save(tmp_path / "a.png")
+    command = [sys.executable, "-c", WITHOUT_THE_PACKAGE, checkpoint, "a.png", "again"]
+    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
+    assert list(map(float, run.stdout.split())) == pytest.approx([score(checkpoint)] * 3, abs=1e-5)
+    assert score(tmp_path / "again") == score(checkpoint)
+
+
+def test_a_checkpoint_is_safetensors_with_encoders_by_reference(checkpoint):
+    assert {file.suffix for file in checkpoint.iterdir()} == {".json", ".py", ".safetensors"}
+    assert not any(key.startswith("encoders.") for key in load_file(checkpoint / "model.safetensors"))
+    config = json.loads((checkpoint / "config.json").read_text())
+    assert (config["format_version"], config["encoders"]["text"]["revision"]) == (1, commit_of("tiny/bert"))
+
+
+def test_the_pipeline_saves_whole_even_over_itself(detect, tmp_path):
+    detect.save_pretrained(tmp_path)
+    (tmp_path / "notes.txt").write_text("mine")
+    AutoModel.from_pretrained(tmp_path).save_pretrained(tmp_path)
+    assert score(tmp_path) == detect(POST)["fake_probability"]
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_embedded_encoders_need_no_hub(detect, tmp_path):
+    detect.model.save_pretrained(tmp_path / "a", embed_encoders=True)
+    model = AutoModel.from_pretrained(tmp_path / "a", cache_dir=tmp_path / "empty")
+    model.save_pretrained(tmp_path / "a")
+    processor = AutoProcessor.from_pretrained(tmp_path / "a", cache_dir=tmp_path / "empty")
+    logits = AutoModel.from_pretrained(tmp_path / "a")(**processor(text=POST["text"], images=POST["image"])).logits
+    assert logits.softmax(-1)[0, 1].item() == pytest.approx(detect(POST)["fake_probability"], abs=1e-6)
+
+    shutil.rmtree(tmp_path / "a" / "encoders" / "clip")
+    with pytest.raises(OSError, match="cannot load the clip encoder"):
+        AutoModel.from_pretrained(tmp_path / "a")
+
+
+def test_an_encoder_from_a_folder_is_embedded_and_its_path_is_not(dataset, tmp_path):
+    folder = shutil.copytree(snapshot("tiny/bert"), tmp_path / "private" / "bert")
+    output = train(dataset, tmp_path / "run", "--text_encoder", folder)
+    shutil.rmtree(folder)
+    assert 0 < score(output) < 1
+    assert not any(b"private" in file.read_bytes() for file in output.rglob("*.json"))
+    assert metrics_of(output)["test"]["n"] > 0
+
+
+@pytest.mark.parametrize(("file", "key"), [(".", "classifier.weight"), ("encoders/text", "embeddings.LayerNorm")])
+def test_a_missing_weight_is_an_error_not_a_random_tensor(detect, tmp_path, file, key):
+    detect.model.save_pretrained(tmp_path, embed_encoders=True)
+    weights = tmp_path / file / "model.safetensors"
+    save_file({k: v.clone() for k, v in load_file(weights).items() if not k.startswith(key)}, weights, {"format": "pt"})
+    with pytest.raises(OSError, match=f"lacks . weights, such as {key}"):
+        AutoModel.from_pretrained(tmp_path)
+
+
+def test_a_cut_checkpoint_is_a_clear_error(checkpoint, tmp_path):
+    weights = shutil.copytree(checkpoint, tmp_path / "cut") / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(OSError, match="damaged"):
+        AutoModel.from_pretrained(tmp_path / "cut")
+
+
+def test_loaded_values_are_the_saved_ones_and_encoders_stay_frozen(checkpoint):
+    model = AutoModel.from_pretrained(checkpoint).train()
+    torch.testing.assert_close(model.trained_state(), load_file(checkpoint / "model.safetensors"), rtol=0, atol=0)
+    assert not any(module.training for module in model.encoders.modules())
+    assert not any(parameter.requires_grad for parameter in model.encoders.parameters())
+
+
+def test_a_bf16_model_takes_the_processors_inputs(checkpoint):
+    detect = pipeline("fake-news-detection", model=str(checkpoint), dtype=torch.bfloat16)
+    assert detect.model.encoders["image"].dtype == torch.bfloat16
+    assert detect(POST)["fake_probability"] == pytest.approx(score(checkpoint), abs=0.1)
+
+
+def test_a_repo_of_pickles_is_pinned_to_the_hubs_conversion_of_it(hub, monkeypatch):
+    main = commit_of("tiny/clip")
+    histories = {"refs/pr/1": ["stale", "older"], "refs/pr/2": ["converted", main]}
+    api = SimpleNamespace(
+        list_repo_files=lambda repo, revision: ["pytorch_model.bin"],
+        get_repo_discussions=lambda repo, author, discussion_type: [
+            SimpleNamespace(git_reference=r) for r in histories
+        ],
+        list_repo_commits=lambda repo, revision: [SimpleNamespace(commit_id=commit) for commit in histories[revision]],
+    )
+    monkeypatch.setattr(encoder_references, "HfApi", lambda: api)
+    monkeypatch.setattr(encoder_references, "is_offline_mode", lambda: False)
+    assert encoder_references._safetensors_commit("tiny/clip", "main") == "converted"
+    del histories["refs/pr/2"]
+    with pytest.raises(OSError, match="pickles are not loaded"):
+        encoder_references._safetensors_commit("tiny/clip", "main")

@@ -1,0 +1,69 @@
+"""Tiny random models of the real architectures, laid out as downloads in a Hub cache."""
+
+import hashlib
+import string
+
+import torch
+import transformers as tf
+from helpers import FAKE_WORDS, REAL_WORDS
+
+LAYERS = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
+VISION = {**LAYERS, "image_size": 32, "patch_size": 8}
+SQUARE = {"height": 32, "width": 32}
+TOKENS = [
+    "[PAD]",
+    "[UNK]",
+    "[CLS]",
+    "[SEP]",
+    "[MASK]",
+    *FAKE_WORDS,
+    *REAL_WORDS,
+    *string.ascii_lowercase,
+    *string.digits,
+]
+TOKENS += [f"##{character}" for character in string.ascii_lowercase + string.digits]
+
+
+def commit_of(repo):
+    return hashlib.sha1(repo.encode()).hexdigest()
+
+
+def tokenizer(lower=True):
+    return tf.BertTokenizer(vocab={token: number for number, token in enumerate(TOKENS)}, do_lower_case=lower)
+
+
+def fill_hub_cache(cache):
+    torch.manual_seed(0)
+    text = {**LAYERS, "vocab_size": len(TOKENS), "pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3}
+    cropping = {"size": {"shortest_edge": 32}, "crop_size": SQUARE}
+    mae = tf.ViTMAEForPreTraining(
+        tf.ViTMAEConfig(**VISION, decoder_hidden_size=16, decoder_num_hidden_layers=1, decoder_intermediate_size=16)
+    )
+    torch.nn.init.normal_(mae.vit.embeddings.position_embeddings)  # They start at zero, which would hide patch order.
+    towers = {"text_config": text, "vision_config": VISION}
+    repos = {
+        "tiny/bert": [tf.BertForMaskedLM(tf.BertConfig(**text, initializer_range=0.2)), tokenizer()],
+        "tiny/mae": [mae, tf.ViTImageProcessorPil(size=SQUARE, image_mean=[0.4] * 3, image_std=[0.2] * 3)],
+        "tiny/siglip": [
+            tf.SiglipModel(tf.SiglipConfig(**towers)),
+            tokenizer(lower=False),
+            tf.SiglipImageProcessorPil(size=SQUARE),
+        ],
+        "tiny/clip": [
+            tf.CLIPModel(tf.CLIPConfig(**towers, projection_dim=16)),
+            tokenizer(),
+            tf.CLIPImageProcessorPil(**cropping),
+        ],
+        "tiny/chinese-clip": [
+            tf.ChineseCLIPModel(tf.ChineseCLIPConfig(**towers, projection_dim=16)),
+            tokenizer(),
+            tf.ChineseCLIPImageProcessorPil(**cropping),
+        ],
+        "tiny/embedder": [tf.BertModel(tf.BertConfig(**text, initializer_range=0.2)), tokenizer()],
+    }
+    for repo, parts in repos.items():
+        root = cache / f"models--{repo.replace('/', '--')}"
+        for part in parts:
+            part.save_pretrained(root / "snapshots" / commit_of(repo))
+        (root / "refs").mkdir()
+        (root / "refs" / "main").write_text(commit_of(repo))
