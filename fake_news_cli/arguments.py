@@ -2,6 +2,7 @@
 
 import argparse
 import codecs
+from collections.abc import Callable
 from pathlib import Path
 
 from dataset_scripts.tables.table_posts import PostTable
@@ -13,12 +14,12 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=f"fake-news {name}", description=COMMANDS[name])
 
 
-def add_file_arguments(parser: argparse.ArgumentParser) -> None:
+def add_file_arguments(parser: argparse._ActionsContainer) -> None:
     parser.add_argument("--encoding", type=encoding, default="utf-8", help="of a text file (default: utf-8)")
     parser.add_argument("--sheet", help="of a workbook in which several sheets would do")
 
 
-def add_label_arguments(parser: argparse.ArgumentParser) -> None:
+def add_label_arguments(parser: argparse._ActionsContainer) -> None:
     for label in ("fake", "real"):
         text = f"a value that means {label}, such as 1; may be repeated"
         parser.add_argument(f"--{label}-label", action="append", default=[], metavar="VALUE", help=text)
@@ -37,6 +38,15 @@ def open_table(source: str, args: argparse.Namespace) -> PostTable:
     given = {name.removesuffix("_column"): value for name, value in vars(args).items() if name.endswith("_column")}
     columns = {role: name for role, name in given.items() if name}
     return PostTable(source, columns, args.encoding, args.sheet, args.images, args.allow_outside_paths, args.allow_urls)
+
+
+def at_least(minimum: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:
+    def number(text: str) -> float:
+        if not kind(text) >= minimum:
+            raise argparse.ArgumentTypeError(f"must be at least {minimum}")
+        return kind(text)
+
+    return number
 
 
 def encoding(name: str) -> str:

@@ -12,7 +12,8 @@ from safetensors.torch import load_file, save_file
 from tiny_models import commit_of
 from transformers import AutoModel, AutoProcessor, pipeline
 
-from fake_news_detection import encoder_references
+import fake_news_detection  # noqa: F401
+from dataset_scripts import pinning
 
 POST = {"text": "secret ferry report", "image": picture(5)}
 
@@ -130,9 +131,9 @@ def test_a_repo_of_pickles_is_pinned_to_the_hubs_conversion_of_it(hub, monkeypat
         ],
         list_repo_commits=lambda repo, revision: [SimpleNamespace(commit_id=commit) for commit in histories[revision]],
     )
-    monkeypatch.setattr(encoder_references, "HfApi", lambda: api)
-    monkeypatch.setattr(encoder_references, "is_offline_mode", lambda: False)
-    assert encoder_references._safetensors_commit("tiny/clip", "main") == "converted"
+    monkeypatch.setattr(pinning, "HfApi", lambda: api)
+    monkeypatch.setattr(pinning, "is_offline_mode", lambda: False)
+    assert pinning._safetensors_commit("tiny/clip", "main") == "converted"
     del histories["refs/pr/2"]
     with pytest.raises(OSError, match="pickles are not loaded"):
-        encoder_references._safetensors_commit("tiny/clip", "main")
+        pinning._safetensors_commit("tiny/clip", "main")

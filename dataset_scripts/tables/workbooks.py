@@ -39,7 +39,10 @@ def _read_sheets(path: Path, only: str | None) -> dict[str, list[list[Any]]]:
             if only is not None and only not in book.sheet_names:
                 raise ValueError(f"{path} has no sheet {only!r}, only {', '.join(book.sheet_names)}")
             names = [only] if only else book.sheet_names
-            return {name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False) for name in names}
+            return {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in names
+            }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise ValueError(f"{path} is empty, damaged or not a spreadsheet: {error}") from None
 

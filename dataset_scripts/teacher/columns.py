@@ -1,6 +1,5 @@
 """Put a teacher's answers into a dataset's rows, and record where they came from."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,8 +9,6 @@ from ..card import read_card
 from ..corpus import Corpus, Row
 from ..storage import lock_dataset, read_dataset, write_dataset
 from .embedding import embed_chains
-
-MIN_CHAIN_WORDS = 2
 
 
 @contextmanager
@@ -38,9 +35,3 @@ def set_answer(row: Row, column: str, value: Any) -> None:
 def record_source(corpus: Corpus, column: str, source: dict[str, Any]) -> None:
     sources = corpus.about.setdefault("teacher", {}).setdefault(column, [])
     sources[:] = [*(one for one in sources if one != source), source]
-
-
-def is_chain(text: str) -> bool:
-    """Whether there is any reasoning in an answer such as "Fake.". Chinese counts three characters to a word."""
-    han = len(re.findall(r"[\u4e00-\u9fff]", text))
-    return han // 3 + len(re.findall(r"[^\W\u4e00-\u9fff]+", text)) >= MIN_CHAIN_WORDS

@@ -12,7 +12,9 @@ from ..corpus import VIEWS, Corpus, Row
 from ..labels import LabelReader
 from ..tables.reading import read_table
 from ..tables.records import Record, TableOptions
-from .columns import is_chain, record_source, set_answer
+from .answers import UnusableAnswer, read_chain
+from .columns import record_source, set_answer
+from .questions import Answer
 
 # The label comes before its confidence, since a new label clears the old confidence.
 IMPORTABLE = (*(f"{view}_reasoning" for view in VIEWS), "pseudo_label", "pseudo_confidence")
@@ -61,7 +63,7 @@ def import_answers(
         for row in rows_of[post_id]:
             for column, value in answer.items():
                 if value is None or (column == "pseudo_confidence" and answer.get("pseudo_label", 0) is None):
-                    report[f"{column} not set: the answer is empty, one word or not a label"] += 1
+                    report[f"{column} not set: the answer is empty, one word, a refusal or not a label"] += 1
                 else:
                     set_answer(row, column, value)
                     report[f"{column} set in {row.split}"] += 1
@@ -77,11 +79,9 @@ def _read_answer(record: Record, ours: str, theirs: str, labels: LabelReader) ->
             return None
         if ours == "pseudo_label":
             return None if (label := labels(value, record.origin)) == UNLABELLED else label
-    except PostError:
+        return _read_confidence(value, record.origin) if ours == "pseudo_confidence" else read_chain(Answer(value))
+    except (PostError, UnusableAnswer):
         return None
-    if ours == "pseudo_confidence":
-        return _read_confidence(value, record.origin)
-    return value.strip().encode(errors="replace").decode() if is_chain(value) else None
 
 
 def _read_confidence(text: str, origin: str) -> float:

@@ -1,0 +1,91 @@
+"""Ask a teacher what the journal cannot answer, then fill the dataset from the journal."""
+
+from collections import Counter
+from pathlib import Path
+
+from tqdm.auto import tqdm
+
+from ..card import read_card
+from ..corpus import Row
+from ..storage import read_dataset
+from .answers import UnusableAnswer, read_chain, read_verdict
+from .columns import editing, record_source, set_answer
+from .jobs import Job
+from .journal import Journal, open_journal
+from .prompts import count_han
+from .questions import Answer, Question, Teacher, TeacherError
+
+
+def estimate(folder: Path, job: Job, teacher: Teacher, max_requests: int | None = None) -> Counter[str]:
+    """What a run would cost. Nothing is asked, loaded or written."""
+    read_card(folder)
+    corpus = read_dataset(folder)
+    questions = list(dict.fromkeys(question for question, _, _ in job.questions(corpus, job.prompts(corpus))))
+    with open_journal(folder, create=False) as journal:
+        todo = _unanswered(questions, teacher, journal)
+    report = Counter({"questions already answered": len(questions) - len(todo), "requests to send": 0})
+    for question in todo[:max_requests]:
+        han = count_han(question.prompt)
+        report["requests to send"] += 1
+        report["pictures to send, whose tokens depend on the model"] += question.picture is not None
+        report["text tokens to send, roughly"] += han + (len(question.prompt) - han) // 4
+        report["tokens to receive, at most"] += question.max_tokens
+    return report
+
+
+def annotate(
+    folder: Path, job: Job, teacher: Teacher, name: str, max_requests: int | None = None, embedder: str | None = None
+) -> tuple[Counter[str], TeacherError | None]:
+    """Returns the counts of what happened, and the error that ended the asking early, if one did."""
+    read_card(folder)
+    corpus = read_dataset(folder)
+    prompts = job.prompts(corpus)
+    questions = list(dict.fromkeys(question for question, _, _ in job.questions(corpus, prompts)))
+    if not questions:
+        raise ValueError(f"no row of {folder} in the chosen splits has what these prompts ask about")
+    with open_journal(folder) as journal:
+        todo = _unanswered(questions, teacher, journal)
+        report = Counter({"questions answered earlier": len(questions) - len(todo)})
+        stopped = _ask(todo[:max_requests], teacher, journal, report)
+        # Read afresh, under the lock: another job may have changed the dataset during those hours.
+        with editing(folder, embedder) as latest:
+            for question, row, column in job.questions(latest, prompts):
+                if answer := journal.get(question.key(teacher.identity)):
+                    report[f"{column} {_fill(row, column, answer)}"] += 1
+                    record_source(latest, column, {"model": name, "prompt": prompts[column]})
+        report["questions still unanswered; run again to ask them"] = len(_unanswered(todo, teacher, journal))
+    return +report, stopped
+
+
+def _unanswered(questions: list[Question], teacher: Teacher, journal: Journal) -> list[Question]:
+    return [question for question in questions if journal.get(question.key(teacher.identity)) is None]
+
+
+def _ask(questions: list[Question], teacher: Teacher, journal: Journal, report: Counter[str]) -> TeacherError | None:
+    failure = None
+    try:
+        answers = teacher.ask(questions) if questions else iter(())
+        for question, answer in tqdm(answers, "Asking", len(questions), unit=" questions", delay=1, mininterval=1):
+            if isinstance(answer, TeacherError):
+                failure = answer
+                report[f"questions failed: {answer}"] += 1
+            else:
+                journal.put(question.key(teacher.identity), answer)
+                report["questions answered now"] += 1
+    except TeacherError as error:
+        return error
+    return None if report["questions answered now"] + report["questions answered earlier"] else failure
+
+
+def _fill(row: Row, column: str, answer: Answer) -> str:
+    try:
+        if column == "pseudo_label":
+            label, confidence = read_verdict(answer)
+            set_answer(row, column, label)
+            set_answer(row, "pseudo_confidence", confidence)
+        else:
+            set_answer(row, column, read_chain(answer))
+    except UnusableAnswer as fault:
+        set_answer(row, column, None)
+        return f"left null: {fault}"
+    return "set"

@@ -1,0 +1,66 @@
+"""The OpenAI chat-completions format, as far as we use it."""
+
+import base64
+import io
+import time
+from email.utils import parsedate_to_datetime
+from typing import Any
+from urllib.parse import urlsplit
+
+from .questions import Answer, Question, pixels_of
+
+TOP_LOGPROBS = 5  # The most that every server allows.
+# Fields that some models refuse by name. OpenAI's reasoning models refuse all three.
+OPTIONAL_FIELDS = ("max_tokens", "temperature", "logprobs")
+
+
+def completions_url(base_url: str) -> str:
+    url = urlsplit(base_url)
+    if url.scheme not in ("http", "https") or not url.hostname:
+        raise ValueError("--base-url must start with http:// or https://, as in http://localhost:8000/v1")
+    path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
+    return url._replace(path=f"{path}/chat/completions").geturl()
+
+
+def request_body(question: Question, model: str, refused_fields: frozenset[str]) -> dict[str, Any]:
+    content: Any = question.prompt
+    if question.picture:
+        file = io.BytesIO()
+        pixels_of(question.picture).save(file, "JPEG", quality=90)
+        url = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
+        content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": question.prompt}]
+    body: dict[str, Any] = {"model": model, "messages": [{"role": "user", "content": content}]}
+    body["max_completion_tokens" if "max_tokens" in refused_fields else "max_tokens"] = question.max_tokens
+    if "temperature" not in refused_fields:
+        body["temperature"] = 0
+    if question.wants_probabilities and "logprobs" not in refused_fields:
+        body.update(logprobs=True, top_logprobs=TOP_LOGPROBS)
+    return body
+
+
+def read_completion(completion: Any) -> Answer:
+    """Raises LookupError, TypeError, AttributeError or ValueError on anything else, such as an error sent with 200."""
+    choice = completion["choices"][0]
+    message = choice["message"]
+    text = message.get("content") or ""
+    if not isinstance(text, str):
+        raise TypeError("the content is not text")
+    tokens = [
+        (
+            str(one["token"]),
+            {str(top["token"]): float(top["logprob"]) for top in [*(one.get("top_logprobs") or []), one]},
+        )
+        for one in (choice.get("logprobs") or {}).get("content") or []
+    ]
+    return Answer(text, tokens, refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter")
+
+
+def retry_after(header: str | None) -> float:
+    """Seconds to wait, from a number or an HTTP date; 0 where there is neither."""
+    try:
+        return max(0.0, float(header or 0))
+    except ValueError:
+        try:
+            return max(0.0, parsedate_to_datetime(header or "").timestamp() - time.time())
+        except ValueError:
+            return 0.0

@@ -1,0 +1,41 @@
+"""Every answer, on disk as it arrives."""
+
+import json
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from .questions import Answer
+
+JOURNAL_FILE = ".teacher_answers.sqlite"
+FORMAT_VERSION = 1
+
+
+class Journal:
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self.connection = connection
+
+    def get(self, key: str) -> Answer | None:
+        found = self.connection.execute("SELECT answer FROM answers WHERE key = ?", [key]).fetchone()
+        return Answer(**json.loads(found[0])) if found else None
+
+    def put(self, key: str, answer: Answer) -> None:
+        self.connection.execute("INSERT OR REPLACE INTO answers VALUES (?, ?)", [key, json.dumps(vars(answer))])
+
+
+@contextmanager
+def open_journal(folder: Path, create: bool = True) -> Iterator[Journal]:
+    path = folder / JOURNAL_FILE
+    try:
+        with closing(sqlite3.connect(path if create or path.exists() else ":memory:", 60, isolation_level=None)) as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > FORMAT_VERSION:
+                raise ValueError(f"{path} has format {version}; upgrade fake-news-detection to open it")
+            if not version:
+                db.execute("PRAGMA journal_mode = WAL")
+                db.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT NOT NULL)")
+                db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield Journal(db)
+    except sqlite3.Error as error:
+        raise OSError(f"{path} cannot be used: {error}") from error

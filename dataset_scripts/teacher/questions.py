@@ -1,0 +1,57 @@
+"""What is put to a teacher, and what comes back. A question holds a prompt and pixels, and nothing else of a row."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from PIL import Image
+
+from modeling_shared.pictures import Picture
+
+MAX_PICTURE_SIDE = 896
+MIN_PICTURE_SIDE = 28  # Qwen's patch; thinner pictures are refused by its processor.
+
+
+@dataclass(frozen=True)
+class Question:
+    prompt: str
+    picture: Picture | None
+    max_tokens: int
+    wants_probabilities: bool = False
+
+    def key(self, model: str) -> str:
+        parts = [model, self.prompt, self.picture and self.picture.digest, self.max_tokens, self.wants_probabilities]
+        return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
+
+
+@dataclass
+class Answer:
+    text: str
+    # For each token of the text: the token, and the log-probabilities of the likeliest tokens in its place.
+    tokens: list[tuple[str, dict[str, float]]] = field(default_factory=list)
+    refused: bool = False
+
+
+class TeacherError(OSError):
+    """A question got no answer."""
+
+
+class Teacher(Protocol):
+    # Names the weights: answers are reused only under the same one.
+    identity: str
+
+    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
+        """Answers as they arrive. Raises TeacherError where going on would be pointless."""
+
+
+def pixels_of(picture: Picture) -> Image.Image:
+    """The picture at a size that teachers accept, with none of its file's metadata."""
+    image = picture.decode(at_least=MAX_PICTURE_SIDE)
+    scale = min(1, MAX_PICTURE_SIDE / max(image.size))
+    image = image.resize(
+        (max(MIN_PICTURE_SIDE, round(image.width * scale)), max(MIN_PICTURE_SIDE, round(image.height * scale)))
+    )
+    image.info = {}
+    return image

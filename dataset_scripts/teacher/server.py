@@ -1,0 +1,143 @@
+"""A teacher behind any OpenAI-compatible server."""
+
+import json
+import random
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from itertools import islice
+
+import httpx2
+
+from modeling_shared.post_error import PostError
+
+from .chat_protocol import OPTIONAL_FIELDS, completions_url, read_completion, request_body, retry_after
+from .credentials import KEY_VARIABLE, api_key_for
+from .questions import Answer, Question, TeacherError
+
+FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 30.0
+MAX_RETRY_AFTER_SECONDS = 600
+MAX_FAILURES_IN_A_ROW = 20
+MAX_RESPONSE_BYTES = 2**24
+
+
+class Retry(TeacherError):
+    """Asking again may work."""
+
+
+class Hopeless(TeacherError):
+    """No other question would fare better."""
+
+
+class NotSent(Exception):
+    """The run has stopped, or spent its requests."""
+
+
+class ServerTeacher:
+    def __init__(
+        self,
+        model: str,
+        base_url: str,
+        concurrency: int = 8,
+        timeout: float = 120,
+        retries: int = 5,
+        max_requests: int | None = None,
+    ) -> None:
+        """`max_requests` counts retries too, since a request that timed out may still be billed."""
+        self.identity = self.model = model
+        self.url, self.key = completions_url(base_url), api_key_for(base_url)
+        self.concurrency, self.timeout, self.retries = concurrency, timeout, retries
+        self._budget = None if max_requests is None else threading.Semaphore(max_requests)
+        self._refused_fields: set[str] = set()
+        self._quiet_until = 0.0
+        self._stopped = threading.Event()
+
+    def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
+        """A new question goes out only once an answer has been taken, so a crash loses at most `concurrency`."""
+        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
+        limits = httpx2.Limits(max_connections=self.concurrency, max_keepalive_connections=self.concurrency)
+        waiting, failures_in_a_row, reason_to_stop = iter(questions), 0, None
+        in_flight: dict[Future[Answer], Question] = {}
+        self._stopped.clear()
+        with (
+            httpx2.Client(headers=headers, timeout=self.timeout, limits=limits) as client,
+            ThreadPoolExecutor(self.concurrency) as pool,
+        ):
+            try:
+                while True:
+                    for question in islice(waiting, 0 if reason_to_stop else self.concurrency - len(in_flight)):
+                        in_flight[pool.submit(self._answer, client, question)] = question
+                    if not in_flight:
+                        break
+                    for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
+                        question = in_flight.pop(future)
+                        try:
+                            yield question, future.result()
+                            failures_in_a_row = 0
+                        except NotSent:
+                            continue
+                        except TeacherError as error:
+                            failures_in_a_row += isinstance(error, Retry) or not question.picture
+                            if isinstance(error, Hopeless) or failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
+                                reason_to_stop = error
+                                self._stopped.set()
+                            yield question, error
+            finally:
+                self._stopped.set()
+        if reason_to_stop:
+            raise reason_to_stop
+
+    def _answer(self, client: httpx2.Client, question: Question) -> Answer:
+        for attempt in range(self.retries):
+            try:
+                return self._request(client, question)
+            except Retry:
+                self._stopped.wait(
+                    min(FIRST_BACKOFF_SECONDS * 2**attempt, MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
+                )
+        return self._request(client, question)
+
+    def _request(self, client: httpx2.Client, question: Question) -> Answer:
+        # One Retry-After quiets every thread: the limit is the account's, not the question's.
+        while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stopped.wait(pause):
+            pass
+        if self._stopped.is_set() or (self._budget and not self._budget.acquire(blocking=False)):
+            raise NotSent
+        try:
+            body = request_body(question, self.model, frozenset(self._refused_fields))
+        except PostError as error:
+            raise TeacherError(str(error)) from None
+        response, text = self._post(client, body)
+        status = response.status_code
+        if status == 200:
+            try:
+                return read_completion(json.loads(text))
+            except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+                raise Retry("the reply is not a chat completion") from None
+        if status in (400, 422) and (named := [name for name in OPTIONAL_FIELDS if name in body and name in text]):
+            self._refused_fields.update(named)
+            return self._request(client, question)
+        if status in (408, 409, 429) or status >= 500:
+            if (seconds := retry_after(response.headers.get("Retry-After"))) > MAX_RETRY_AFTER_SECONDS:
+                raise Hopeless(f"HTTP {status}: the server asks for a wait of {seconds:.0f} s; run again after it")
+            self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
+            raise Retry(f"HTTP {status}")
+        said = ascii(text.replace(self.key, "***") if self.key else text)[1:-1][:200]
+        if status in (400, 413, 422):
+            raise TeacherError(f"HTTP {status}: {said}")
+        raise Hopeless(f"HTTP {status}: {said}. Check --base-url, --teacher and ${KEY_VARIABLE}")
+
+    def _post(self, client: httpx2.Client, body: dict[str, object]) -> tuple[httpx2.Response, str]:
+        deadline, data = time.monotonic() + self.timeout, bytearray()
+        try:
+            with client.stream("POST", self.url, json=body) as response:
+                for piece in response.iter_bytes():
+                    data += piece
+                    if len(data) > MAX_RESPONSE_BYTES or time.monotonic() > deadline:
+                        raise Retry("the reply is too long or too slow")
+        except httpx2.TimeoutException:
+            raise Retry(f"no reply within {self.timeout:g} s") from None
+        except httpx2.RequestError as error:
+            raise Retry(f"the server cannot be reached ({type(error).__name__})") from None
+        return response, data.decode(errors="replace")
