@@ -27,8 +27,7 @@ from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
 from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
 from fake_news_detection.training.options import TrainingOptions
-from fake_news_detection.training.run import labelled_splits
-from fake_news_detection.training.student import StudentTask, build_student
+from fake_news_detection.training.run import TASKS, usable_splits
 
 FOLDS = 5
 PROBE_STRENGTHS = (0.001, 0.01, 0.1)
@@ -38,7 +37,7 @@ def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
     return [rows[i] for i in np.flatnonzero(mask).tolist()]
 
 
-def student_margins(
+def model_margins(
     rows: list[Row], groups: np.ndarray, folds: np.ndarray, store: CachedFeatureStore, options: TrainingOptions
 ) -> np.ndarray:
     margins = np.zeros(len(rows))
@@ -47,14 +46,14 @@ def student_margins(
         held = draw_groups(rest, groups[folds != fold], VALIDATION_SIZE, np.random.default_rng(options.seed))
         train, validation = pick(rest, ~held), pick(rest, held)
         set_seed(options.seed)
-        task = StudentTask(build_student(train, options), train, store, options)
+        task = TASKS[options.model](TASKS[options.model].build_model(train, options), train, store, options)
         fit(task, validation, options, make_accelerator(options))
         margins[folds == fold] = task.margins(pick(rows, folds == fold))
     return margins
 
 
 def probe_inputs(rows: list[Row], store: CachedFeatureStore) -> dict[str, np.ndarray]:
-    """The student's own features, averaged over tokens; zero where a post lacks one."""
+    """The model's own features, averaged over tokens; zero where a post lacks one."""
     posts = [store.features(row.post()) for row in rows]
     inputs = {}
     for name in dict.fromkeys(name for post in posts for name in post):
@@ -65,31 +64,32 @@ def probe_inputs(rows: list[Row], store: CachedFeatureStore) -> dict[str, np.nda
     return {**inputs, "all features": np.concatenate(list(inputs.values()), axis=1)}
 
 
-def probe_margins(rows: list[Row], folds: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
-    """Logistic regression on `inputs`, or without them on character TF-IDF. It trains on all four other folds."""
+def probe_margins(rows: list[Row], train: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
+    """Logistic regression on `inputs`, or without them on character TF-IDF, fitted to the rows that `train` marks."""
     labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
-    texts = [row.post().text for row in rows]
-    margins = np.zeros(len(rows))
-    for fold in range(FOLDS):
-        train = folds != fold
-        if inputs is None:
-            vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
-            x = vectorizer.fit([texts[i] for i in np.flatnonzero(train)]).transform(texts)
-        else:
-            x = StandardScaler().fit(inputs[train], sample_weight=weights[train]).transform(inputs)
-        probe = LogisticRegression(C=strength, max_iter=300).fit(x[train], labels[train], sample_weight=weights[train])
-        margins[~train] = probe.decision_function(x[~train])
-    return margins
+    if inputs is None:
+        vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
+        x = vectorizer.fit([row.post().text for row in pick(rows, train)]).transform([row.post().text for row in rows])
+    else:
+        x = StandardScaler().fit(inputs[train], sample_weight=weights[train]).transform(inputs)
+    probe = LogisticRegression(C=strength, max_iter=300).fit(x[train], labels[train], sample_weight=weights[train])
+    return probe.decision_function(x)
+
+
+def out_of_fold(rows: list[Row], folds: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
+    return np.choose(folds, [probe_margins(rows, folds != fold, inputs, strength) for fold in range(FOLDS)])
 
 
 def main() -> None:
     parser = HfArgumentParser(TrainingOptions, description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2], help="each draws its own folds")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4], help="each draws its own folds")
     parser.add_argument("--skip_baselines", action="store_true")
     options, args = parser.parse_args_into_dataclasses(["--output_dir", "unused", *sys.argv[1:]])
-    splits = labelled_splits(read_dataset(options.dataset))
+    splits = usable_splits(read_dataset(options.dataset))
     rows = splits["train"] + splits["validation"]
-    store = CachedFeatureStore(build_student(rows, options), FeatureCache(options.cache_dir, options.cache_max_gb))
+    store = CachedFeatureStore(
+        TASKS[options.model].build_model(rows, options), FeatureCache(options.cache_dir, options.cache_max_gb)
+    )
     rows = [row for row in rows if store.keys(row.post())]
     store.load([row.post() for row in rows])
     groups = Copies(rows).groups
@@ -98,17 +98,17 @@ def main() -> None:
     scores: dict[str, list[float]] = {}
     for seed in args.seeds:
         folds = grouped_folds(rows, groups, FOLDS, seed)
-        margins = {options.model: student_margins(rows, groups, folds, store, replace(options, seed=seed))}
+        margins = {options.model: model_margins(rows, groups, folds, store, replace(options, seed=seed))}
         if inputs:
-            margins["TF-IDF"] = probe_margins(rows, folds, None, 10)
+            margins["TF-IDF"] = out_of_fold(rows, folds, None, 10)
         for name, values in inputs.items():
-            margins |= {f"probe, {name}, C={c}": probe_margins(rows, folds, values, c) for c in PROBE_STRENGTHS}
+            margins |= {f"probe, {name}, C={c}": out_of_fold(rows, folds, values, c) for c in PROBE_STRENGTHS}
         for name, values in margins.items():
             auc = roc_auc_score([row.label for row in rows], values, sample_weight=picture_weights(rows))
             scores.setdefault(name, []).append(auc)
     print(f"n = {len(rows):,} posts in {len(set(groups)):,} groups; {len(args.seeds)} seeds; majority: 0.500")
     for name, aucs in scores.items():
-        print(f"{name:32} {np.mean(aucs):.3f} ± {np.std(aucs):.3f}")
+        print(f"{name:32} {np.mean(aucs):.3f} ± {np.std(aucs):.3f}   by seed: {np.round(aucs, 3)}")
 
 
 if __name__ == "__main__":

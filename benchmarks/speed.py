@@ -6,9 +6,6 @@ Each timed call starts from the picture files, with no feature kept from an earl
 """
 
 import argparse
-import resource
-import time
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -26,12 +23,7 @@ from fake_news_detection.training.student import StudentTask
 from modeling_shared.posts import Post
 
 from .paper_path import score_as_the_papers
-
-
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
-    start = time.perf_counter()
-    result = call()
-    return time.perf_counter() - start, result
+from .timing import peak_gigabytes, timed
 
 
 def as_input(row: Row) -> dict[str, Any]:
@@ -55,7 +47,7 @@ def compare(name: str, detect: Any, rows: list[Row], sample_size: int) -> float:
 
 def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
     """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
-    options = TrainingOptions(dataset, "unused", posts_per_image=len(rows))
+    options = TrainingOptions(dataset, "unused", posts_per_image=0)
     store = CachedFeatureStore(model, FeatureCache())
     store.load([row.post() for row in rows])
     model.encoders.clear()
@@ -90,7 +82,7 @@ def main() -> None:
     # An epoch that encodes every post again costs the baseline's forward pass, at the least.
     cached = time_cached_epoch(detect.model, train, args.dataset)
     print(f"| an epoch | {len(train):,} | {1000 * encoding:.0f} | {1000 * cached:.1f} | {encoding / cached:.0f}x | |")
-    print(f"Peak memory, baseline included: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.1f} GB")
+    print(f"Peak memory, baseline included: {peak_gigabytes():.1f} GB")
 
 
 if __name__ == "__main__":

@@ -76,7 +76,7 @@ def number_alike(keys: Sequence[Hashable]) -> np.ndarray:
 def join(*clusterings: np.ndarray) -> np.ndarray:
     """The clusters that remain when several from `number_alike` are laid over one another."""
     size = len(clusterings[0])
-    return _components(size, np.tile(np.arange(size), len(clusterings)), np.concatenate(clusterings))
+    return connected(size, np.tile(np.arange(size), len(clusterings)), np.concatenate(clusterings))
 
 
 def _hash_picture(picture: Picture) -> int | PostError | None:
@@ -137,9 +137,10 @@ def _cluster(
         for gap in range(1, NEIGHBOURS_COMPARED + 1):
             candidates = np.stack([order[:-gap], order[gap:]])[:, keys[order[:-gap]] == keys[order[gap:]]]
             pairs.append(candidates[:, alike(*candidates)])
-    return _components(size, *np.concatenate(pairs, axis=1))
+    return connected(size, *np.concatenate(pairs, axis=1))
 
 
-def _components(size: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+def connected(size: int, sources: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The connected component of each of `size` items."""
     links = coo_array((np.ones(len(sources), dtype=bool), (sources, targets)), shape=(size, size))
     return connected_components(links, directed=False)[1]

@@ -31,6 +31,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--sort", nargs="?", const="risk", choices=["risk", "input"], help="risk: likeliest fakes first"
     )
+    parser.add_argument("--transductive", action="store_true", help="GLPN: link the rows, and use their pseudo labels")
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     add_table_arguments(parser, ("id", "text", "image"))
     args = parser.parse_args(argv)
@@ -48,7 +49,7 @@ def main(argv: list[str]) -> None:
     # Imported late, so that --help and a bad file are answered at once.
     from fake_news_detection.detection import by_risk, detect_table, load_pipeline
 
-    scored = detect_table(table, load_pipeline(args.model, device=args.device))
+    scored = detect_table(table, load_pipeline(args.model, device=args.device, transductive=args.transductive))
     results: Iterable[Result] = _reporting(scored, total)
     if args.sort == "risk":
         results = by_risk(results)

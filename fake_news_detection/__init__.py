@@ -3,6 +3,8 @@
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from modeling_glpn.configuration_glpn import GLPNLLMConfig
+from modeling_glpn.modeling_glpn import GLPNLLMModel
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.configuration_detector import TASK
@@ -10,9 +12,18 @@ from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.post_error import PostError
 from modeling_shared.processing_post import PostProcessor
 
-__all__ = ["FakeNewsPipeline", "LLMMRDConfig", "LLMMRDModel", "PostError", "PostProcessor"]
+__all__ = [
+    "FakeNewsPipeline",
+    "GLPNLLMConfig",
+    "GLPNLLMModel",
+    "LLMMRDConfig",
+    "LLMMRDModel",
+    "PostError",
+    "PostProcessor",
+]
 
-AutoConfig.register(LLMMRDConfig.model_type, LLMMRDConfig)
-AutoModel.register(LLMMRDConfig, LLMMRDModel)
-AutoProcessor.register(LLMMRDConfig, PostProcessor)
+for _model in (LLMMRDModel, GLPNLLMModel):
+    AutoConfig.register(_model.config_class.model_type, _model.config_class)
+    AutoModel.register(_model.config_class, _model)
+    AutoProcessor.register(_model.config_class, PostProcessor)
 PIPELINE_REGISTRY.register_pipeline(TASK, FakeNewsPipeline, pt_model=AutoModel, type="multimodal")

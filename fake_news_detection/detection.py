@@ -30,7 +30,12 @@ def load_pipeline(model: str, **kwargs: Any) -> FakeNewsPipeline:
 
 def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]:
     """A result for every row, in order, as they are scored. An error names its row."""
-    reads_pictures = bool(detect.processor.features("image"))
+    reads_pictures = bool(detect.model.config.features_of("image"))
+    extras = [
+        name
+        for name in ["pseudo_label", "pseudo_confidence", getattr(detect.model.config, "feature_column", None)]
+        if name
+    ]
     waiting: deque[tuple[Record, list[str]]] = deque()
 
     def posts() -> Iterator[dict[str, Any] | PostError]:
@@ -44,7 +49,7 @@ def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]
                 picture, count = table.picture(record) if reads_pictures else (record.get(*table.names("image")), 0)
                 if count > 1:
                     warnings.append(f"the post has {count} pictures; only the first is read")
-                yield {"text": table.text(record), "image": picture}
+                yield {**{name: record.get(name) for name in extras}, "text": table.text(record), "image": picture}
             except PostError as error:
                 yield error
 

@@ -14,7 +14,18 @@ PRESETS = {
 DEFAULT_PRESET = "base-en"
 
 
-def training_defaults(preset: str) -> dict[str, float]:
-    """Our additions to the papers' training, chosen by grouped AUC. The paper presets have none of them."""
-    additions = {"label_smoothing": 0.2, "modality_dropout": 0.1, "weight_averaging": 0.5}
-    return dict.fromkeys(additions, 0.0) if preset.startswith("paper-") else additions
+# Our additions to the papers' training, chosen by grouped AUC. The paper presets have none of them.
+_ADDITIONS = {"label_smoothing": 0.2, "weight_averaging": 0.5, "modality_dropout": 0.1, "group_mask_rate": 0.5}
+_SCHEDULES: dict[str, dict[str, float]] = {
+    "llm-mrd": {"epochs": 40, "patience": 6, "batch_size": 64, "learning_rate": 3e-4, "posts_per_image": 3},
+    "glpn": {"epochs": 100, "patience": 10, "batch_size": 256, "learning_rate": 1e-3, "posts_per_image": 3},
+}
+# GLPN-LLM as published: every step is on the whole graph.
+_PAPER_GLPN = {"epochs": 500, "patience": 50, "batch_size": 2**15, "posts_per_image": 0, "feature_dropout": 0.0}
+MODELS = tuple(_SCHEDULES)
+
+
+def training_defaults(model: str, preset: str) -> dict[str, float]:
+    if not preset.startswith("paper-"):
+        return _SCHEDULES[model] | _ADDITIONS
+    return _SCHEDULES[model] | dict.fromkeys(_ADDITIONS, 0.0) | (_PAPER_GLPN if model == "glpn" else {})

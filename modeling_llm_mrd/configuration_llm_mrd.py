@@ -5,6 +5,7 @@ from modeling_shared.configuration_detector import DetectorConfig
 
 VIEWS = ("text", "image", "cross")
 VIEW_ENCODERS = {"text": "text", "image": "image", "cross": "clip"}
+VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
 
 
 class LLMMRDConfig(DetectorConfig):
@@ -20,7 +21,6 @@ class LLMMRDConfig(DetectorConfig):
         kl_weight: alpha, in equation 6.
         kl_temperature: tau, in equation 6.
         feature_dropout: dropout on what the views read from the encoders.
-        label_smoothing: in every CE term; the paper has none.
     """
 
     model_type = "llm_mrd"
@@ -38,7 +38,6 @@ class LLMMRDConfig(DetectorConfig):
     kl_temperature: float = 2.0
     dropout: float = 0.2
     feature_dropout: float = 0.2
-    label_smoothing: float = 0.0
 
     def __post_init__(self, **kwargs: Any) -> None:
         if unknown := {*self.views, *self.distilled_views} - set(VIEWS):
@@ -53,11 +52,10 @@ class LLMMRDConfig(DetectorConfig):
         super().__post_init__(**kwargs)
 
     def features_for(self, has_text: bool, has_image: bool) -> list[str]:
-        features = []
-        if has_text and "text" in self.views:
-            features.append("text")
-        if has_image and "image" in self.views:
-            features.append("image")
-        if has_text and has_image and "cross" in self.views:
-            features += ["clip_text", "clip_image"]
-        return features
+        return view_features(self.views, has_text, has_image)
+
+
+def view_features(views: list[str], has_text: bool, has_image: bool) -> list[str]:
+    """The features that these views read from such a post. The cross view needs both of its."""
+    present = {"text": has_text, "image": has_image, "cross": has_text and has_image}
+    return [name for view in views if present[view] for name in VIEW_FEATURES[view]]

@@ -7,16 +7,9 @@ the same in any batch, and accumulated gradients equal those of one large batch.
 from torch import Tensor
 from torch.nn import functional
 
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.modeling_detector import cross_entropy
 
 from .configuration_llm_mrd import LLMMRDConfig
-
-
-def cross_entropy(logits: Tensor, labels: Tensor, config: LLMMRDConfig) -> Tensor:
-    """CE for each post; zero for an unlabelled one."""
-    return functional.cross_entropy(
-        logits.float(), labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=config.label_smoothing
-    )
 
 
 def branch_loss(logits: Tensor, labels: Tensor, present: Tensor, config: LLMMRDConfig) -> Tensor:

@@ -7,15 +7,14 @@ from torch import Tensor, nn
 from transformers.utils import ModelOutput
 
 from modeling_shared.features import Tokens
-from modeling_shared.modeling_detector import DetectorModel
+from modeling_shared.modeling_detector import DetectorModel, cross_entropy
+from modeling_shared.standardize import Standardize
 
 from .calibration import Calibration
-from .configuration_llm_mrd import VIEW_ENCODERS, LLMMRDConfig
+from .configuration_llm_mrd import VIEW_ENCODERS, VIEW_FEATURES, LLMMRDConfig
 from .fusion import Fusion
-from .losses import branch_loss, cross_entropy, distillation_loss
-from .views import CrossView, Standardize, TokenView
-
-VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
+from .losses import branch_loss, distillation_loss
+from .views import CrossView, TokenView
 
 
 @dataclass

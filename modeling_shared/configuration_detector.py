@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
+from .features import FEATURES
 from .posts import LABELS
 from .remote_code import code_reference
 
@@ -17,6 +18,7 @@ class DetectorConfig(PreTrainedConfig):
     Args:
         encoders: the frozen encoders ("text", "image", "clip"), by reference.
         max_text_tokens: where the text encoder cuts a post.
+        label_smoothing: in every cross-entropy; the papers have none.
         temperature: what the logits are divided by, fitted on validation.
         unsure_below: a post whose `score` is lower is marked unsure, chosen on validation.
     """
@@ -26,6 +28,7 @@ class DetectorConfig(PreTrainedConfig):
     format_version: int = FORMAT_VERSION
     encoders: dict[str, dict[str, Any]] = field(default_factory=dict)
     max_text_tokens: int = 197
+    label_smoothing: float = 0.0
     temperature: float = 1.0
     unsure_below: float = 0.5
 
@@ -44,6 +47,10 @@ class DetectorConfig(PreTrainedConfig):
     def features_for(self, has_text: bool, has_image: bool) -> list[str]:
         """The features that the model reads from such a post; none if it cannot score it."""
         raise NotImplementedError
+
+    def features_of(self, modality: str) -> list[str]:
+        """All that the model can read from a "text" or an "image"; none where it ignores that modality."""
+        return [name for name in self.features_for(True, True) if FEATURES[name].modality == modality]
 
     def to_dict(self) -> dict[str, Any]:
         return {

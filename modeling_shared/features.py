@@ -33,10 +33,8 @@ class Tokens(NamedTuple):
 def collate(posts: Sequence[Mapping[str, Tensor]], device: torch.device | str = "cpu") -> dict[str, Tokens]:
     """Pad the posts' features into a batch. A feature that no post has is left out."""
     batch = {}
-    for name in FEATURES:
+    for name in dict.fromkeys(name for post in posts for name in post):
         distinct = {id(post[name]): post[name] for post in posts if name in post}
-        if not distinct:
-            continue
         row_of = {identity: row for row, identity in enumerate(distinct)}
         values = pad_sequence(list(distinct.values()), batch_first=True)
         lengths = torch.tensor([len(tokens) for tokens in distinct.values()])

@@ -2,6 +2,7 @@
 
 import copy
 import shutil
+from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from huggingface_hub import HfApi
 from safetensors import SafetensorError
 from torch import Tensor
+from torch.nn import functional
 from transformers import PreTrainedModel
 
 from .atomic_files import move_file, staging_folder
@@ -18,6 +20,7 @@ from .features import FEATURES, Tokens, collate
 from .frozen_encoders import FrozenEncoders
 from .pipeline_detector import FakeNewsPipeline
 from .post_error import PostError
+from .posts import UNLABELLED
 from .processing_post import PostProcessor
 from .remote_code import copy_code
 
@@ -30,6 +33,8 @@ INPUT_NAMES = {
 
 
 class DetectorModel(PreTrainedModel):
+    has_graph = False
+
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)
         self.encoders = FrozenEncoders(EncoderSources(config.encoders))
@@ -41,6 +46,14 @@ class DetectorModel(PreTrainedModel):
     def explain(self, output: Any) -> list[dict[str, Any]]:
         """What this model adds to each post's result in the pipeline."""
         raise NotImplementedError
+
+    def read_extras(self, post: Mapping[str, Any], transductive: bool) -> dict[str, Tensor]:
+        """Features that come with a post and not from the encoders, each (1, width)."""
+        return {}
+
+    def condense(self, posts: list[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        """As much of these posts' features as `forward` needs, for holding many at once."""
+        return posts
 
     def encode(self, text_index: Tensor, image_index: Tensor, **inputs: Tensor) -> dict[str, Tokens]:
         """The features of a batch from the processor."""
@@ -109,6 +122,13 @@ class DetectorModel(PreTrainedModel):
         self.processor.save_pretrained(folder, embed_encoders)
         for cls in (type(self), FakeNewsPipeline):
             copy_code(cls, folder)
+
+
+def cross_entropy(logits: Tensor, labels: Tensor, config: DetectorConfig) -> Tensor:
+    """CE for each post; zero for an unlabelled one."""
+    return functional.cross_entropy(
+        logits.float(), labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=config.label_smoothing
+    )
 
 
 def _replace_checkpoint(staged: Path, folder: Path) -> None:

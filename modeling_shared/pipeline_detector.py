@@ -26,6 +26,7 @@ class Job:
 
     result: Result
     post: Post | None = None
+    features: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 
     def fail(self, error: Exception) -> None:
@@ -37,7 +38,8 @@ class FakeNewsPipeline(Pipeline):
     """Scores posts: a string, a dict with "text", "image" and "id", or any iterable of those.
 
     A list or Dataset gives a list, and a generator gives a generator, in order. A bad post raises when it comes
-    alone; among others it gets an "error" and a null "label".
+    alone; among others it gets an "error" and a null "label". With `transductive`, a GLPN checkpoint links the
+    posts of a call to one another, and reads their "pseudo_label" and "pseudo_confidence".
     """
 
     # The processor follows from the model's config.
@@ -51,34 +53,53 @@ class FakeNewsPipeline(Pipeline):
         # Not `model.processor`: remote code may be loaded once for each class, and its errors must be ours to catch.
         super().__init__(model, **{**kwargs, "processor": PostProcessor.for_model(model)})
 
-    def __call__(self, inputs: Any, batch_size: int | None = None) -> Any:
+    def __call__(self, inputs: Any, batch_size: int | None = None, **options: Any) -> Any:
         if batch_size is None:
             batch_size = POSTS_PER_BATCH if self._batch_size is None else self._batch_size
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
+        transductive = (self._forward_params | self._sanitize_parameters(**options)[1]).get("transductive", False)
         if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
-            result = next(self._stream([inputs], batch_size))
+            result = next(self._stream([inputs], batch_size, transductive))
             if "error" in result:
                 raise PostError(result["error"])
             return result
-        results = self._stream(_rows(inputs), batch_size)
+        results = self._stream(_rows(inputs), batch_size, transductive)
         return list(results) if isinstance(inputs, Sized) else results
 
-    def _stream(self, inputs: Iterable[Any], batch_size: int) -> Iterator[Result]:
-        store = FeatureStore(self.model, self.processor)
-        remaining = iter(inputs)
-        while jobs := [self.preprocess(item) for item in islice(remaining, batch_size)]:
-            with self.device_placement(), self.get_inference_context()():
-                self._forward(jobs, store)
+    def _stream(self, inputs: Iterable[Any], batch_size: int, transductive: bool) -> Iterator[Result]:
+        batches = self._encoded_batches(iter(inputs), batch_size, transductive)
+        # The encoders always go batch by batch, but a graph needs all of its posts at once.
+        for jobs in [[job for batch in batches for job in batch]] if transductive else batches:
+            self._forward([job for job in jobs if job.post], transductive)
             yield from map(self.postprocess, jobs)
+
+    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, transductive: bool) -> Iterator[list[Job]]:
+        store = FeatureStore(self.model, self.processor)
+        while jobs := [self.preprocess(item, transductive) for item in islice(inputs, batch_size)]:
+            store.fill(job.post for job in jobs if job.post)
+            for job in jobs:
+                try:
+                    job.features |= store.features(job.post) if job.post else {}
+                except PostError as error:
+                    job.fail(error)
+            readable = [job for job in jobs if job.post]
+            self._warn_of_gaps(readable)
+            for job, features in zip(readable, self.model.condense([job.features for job in readable]), strict=True):
+                job.features = features
+            yield jobs
             store.forget_oldest(REMEMBERED_BYTES)
 
-    def _sanitize_parameters(self, local_files_only: bool = False, **unknown: Any) -> tuple[dict, dict, dict]:
+    def _sanitize_parameters(
+        self, transductive: bool | None = None, local_files_only: bool = False, **unknown: Any
+    ) -> tuple[dict, dict, dict]:
         if unknown:
             raise TypeError(f"unexpected pipeline arguments: {', '.join(unknown)}")
-        return {}, {}, {}
+        if transductive and not self.model.has_graph:
+            raise ValueError("transductive scoring needs a GLPN checkpoint")
+        return {}, {} if transductive is None else {"transductive": transductive}, {}
 
-    def preprocess(self, item: Any) -> Job:
+    def preprocess(self, item: Any, transductive: bool = False) -> Job:
         item = {"text": item} if isinstance(item, str) else item
         job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
         try:
@@ -87,50 +108,42 @@ class FakeNewsPipeline(Pipeline):
             if not isinstance(item, Mapping) or not item.keys() & {"text", "image"}:
                 raise PostError('a post is a string, or a dict with "text", "image" or both')
             image = item.get("image")
-            if not is_blank(image) and not self.processor.features("image"):
+            if not is_blank(image) and not self.model.config.features_of("image"):
                 if is_blank(item.get("text")):
                     raise PostError("this checkpoint cannot score a post with no text")
                 job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
                 image = None
-            job.post = Post.of(item.get("text"), image)
+            job.post, job.features = Post.of(item.get("text"), image), self.model.read_extras(item, transductive)
         except PostError as error:
             job.fail(error)
         return job
 
-    def _forward(self, jobs: list[Job], store: FeatureStore) -> None:
-        store.fill(job.post for job in jobs if job.post)
-        scored, features = [], []
-        for job in jobs:
-            if job.post:
-                try:
-                    features.append(store.features(job.post))
-                    scored.append(job)
-                except PostError as error:
-                    job.fail(error)
-        if not scored:
+    def _forward(self, jobs: list[Job], transductive: bool = False) -> None:
+        if not jobs:
             return
-        output = self.model(features=collate(features, self.device))
+        with self.device_placement(), self.get_inference_context()():
+            features = collate([job.features for job in jobs], self.device)
+            output = self.model(features=features, **({"transductive": True} if transductive else {}))
         probabilities = output.logits.float().softmax(-1)[:, 1].tolist()
-        for job, probability, reasons in zip(scored, probabilities, self.model.explain(output), strict=True):
+        for job, probability, reasons in zip(jobs, probabilities, self.model.explain(output), strict=True):
             score = max(probability, 1 - probability)
             job.result.update(label=LABELS[probability > 0.5], score=score, fake_probability=probability)
-            job.result.update(unsure=score < self.model.config.unsure_below, **reasons)
-        self._warn_of_gaps(scored, features)
+            job.result.update(unsure=score < self.model.config.unsure_below or score == 0.5, **reasons)
 
     def postprocess(self, job: Job) -> Result:
         return {**job.result, "evidence": [], "warnings": job.warnings}
 
-    def _warn_of_gaps(self, jobs: list[Job], features: list[dict[str, Any]]) -> None:
-        processor = self.processor
-        for job, read in zip(jobs, features, strict=True):
-            for modality in ("text", "image"):
-                if (names := processor.features(modality)) and not read.keys() & set(names):
+    def _warn_of_gaps(self, jobs: list[Job]) -> None:
+        for modality in ("text", "image"):
+            names = set(self.model.config.features_of(modality))
+            for job in jobs:
+                if names and not names & job.features.keys():
                     job.warnings.append(f"no {modality}: scored without it")
-        for name in processor.features("text"):
-            readers = [(job, job.post) for job, read in zip(jobs, features, strict=True) if job.post and name in read]
-            for (job, _), cut in zip(readers, processor.too_long(name, [p.text for _, p in readers]), strict=True):
+        for name in self.model.config.features_of("text"):
+            readers = [(job, job.post.text) for job in jobs if job.post and name in job.features]
+            for (job, _), cut in zip(readers, self.processor.too_long(name, [t for _, t in readers]), strict=True):
                 if cut:
-                    limit, encoder = processor.token_limit(name), FEATURES[name].encoder
+                    limit, encoder = self.processor.token_limit(name), FEATURES[name].encoder
                     job.warnings.append(f"text truncated to {limit} tokens for the {encoder} encoder")
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:

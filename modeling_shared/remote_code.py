@@ -4,11 +4,11 @@ import inspect
 import re
 from pathlib import Path
 
-_IMPORT = re.compile(r"^from (modeling_shared)?\.(\w+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from (modeling_\w+)?\.(\w+) import", re.MULTILINE)
 
 
 def copy_code(cls: type, folder: Path) -> None:
-    """Copy the file of `cls` and all that it imports of ours, with imports of shared code made relative."""
+    """Copy the file of `cls` and all that it imports of ours, with imports of our other packages made relative."""
     pending, copied = [Path(inspect.getfile(cls))], set()
     while pending:
         file = pending.pop()
@@ -16,8 +16,8 @@ def copy_code(cls: type, folder: Path) -> None:
             continue
         copied.add(file.name)
         source = file.read_text(encoding="utf-8")
-        for shared, module in _IMPORT.findall(source):
-            pending.append((Path(__file__) if shared else file).with_name(f"{module}.py"))
+        for package, module in _IMPORT.findall(source):
+            pending.append((file.parents[1] / package if package else file.parent) / f"{module}.py")
         (folder / file.name).write_text(_IMPORT.sub(r"from .\2 import", source), encoding="utf-8")
 
 

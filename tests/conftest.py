@@ -75,6 +75,13 @@ def checkpoint(dataset, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def glpn(dataset, tmp_path_factory):
+    from helpers import GLPN, train
+
+    return train(dataset, tmp_path_factory.mktemp("run") / "glpn", *GLPN)
+
+
+@pytest.fixture(scope="session")
 def detect(checkpoint):
     from transformers import pipeline
 

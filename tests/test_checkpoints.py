@@ -20,7 +20,7 @@ POST = {"text": "secret ferry report", "image": picture(5)}
 WITHOUT_THE_PACKAGE = """
 import sys
 for name in ("fake_news_detection", "modeling_shared", "modeling_llm_mrd", "modeling_glpn", "dataset_scripts",
-             "pillow_heif", "datasets", "sentence_transformers"):
+             "pillow_heif", "datasets", "sentence_transformers", "faiss"):
     sys.modules[name] = None
 from transformers import AutoModel, AutoProcessor, pipeline
 
@@ -46,7 +46,9 @@ def snapshot(repo):
     return HOME / "hub" / f"models--{repo.replace('/', '--')}" / "snapshots" / commit_of(repo)
 
 
-def test_a_checkpoint_scores_the_same_without_the_package(checkpoint, tmp_path):
+@pytest.mark.parametrize("trained", ["checkpoint", "glpn"])
+def test_a_checkpoint_scores_the_same_without_the_package(trained, request, tmp_path):
+    checkpoint = request.getfixturevalue(trained)
     POST["image"].save(tmp_path / "a.png")
     command = [sys.executable, "-c", WITHOUT_THE_PACKAGE, checkpoint, "a.png", "again"]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)

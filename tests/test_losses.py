@@ -6,7 +6,8 @@ import pytest
 import torch
 
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
-from modeling_llm_mrd.losses import branch_loss, cross_entropy, distillation_loss
+from modeling_llm_mrd.losses import branch_loss, distillation_loss
+from modeling_shared.modeling_detector import cross_entropy
 
 CONFIG = LLMMRDConfig(kl_weight=0.3, kl_temperature=2.0)
 LN3 = math.log(3)

@@ -17,7 +17,7 @@ from dataset_scripts.storage import read_dataset, write_dataset
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training import hardware, loop
 from fake_news_detection.training.calibration import NEVER_SURE, choose_unsure_below, fit_temperature
-from fake_news_detection.training.student import StudentTask
+from fake_news_detection.training.task import draw_per_picture
 
 NO_NOISE = ["--dropout", 0, "--feature_dropout", 0, "--modality_dropout", 0, "--epochs", 1]
 
@@ -128,11 +128,13 @@ def test_precision_follows_the_hardware(monkeypatch, cuda, bf16, expected):
     assert hardware.choose_precision("auto") == expected
 
 
-def test_a_viral_picture_is_capped_and_its_posts_take_turns():
-    task = StudentTask.__new__(StudentTask)
-    task.pictures, task.options = np.array([0] * 1051 + [1051, 1052]), type("Options", (), {"posts_per_image": 4})
-    first, second = (task.plan_epoch(np.random.default_rng(epoch)) for epoch in range(2))
-    assert len(first) == 6 and set(first) & set(second) == {1051, 1052}
+@pytest.mark.parametrize(("repeat", "each"), [(True, 3), (False, 1)])
+def test_a_viral_picture_is_capped_and_its_posts_take_turns(repeat, each):
+    pictures = np.array([0] * 1051 + [1051, 1052])
+    first, second = (draw_per_picture(pictures, 3, np.random.default_rng(epoch), repeat) for epoch in range(2))
+    assert sorted(pictures[first]) == [0] * 3 + [1051] * each + [1052] * each
+    assert len(set(first)) == 5 and set(first) & set(second) == {1051, 1052}
+    assert sorted(draw_per_picture(np.arange(9), 3, np.random.default_rng(0), repeat)) == list(range(9))
 
 
 def test_calibration_finds_the_temperature_and_the_error_target():

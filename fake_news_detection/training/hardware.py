@@ -16,8 +16,8 @@ def make_accelerator(options: TrainingOptions) -> Accelerator:
         mixed_precision=choose_precision(options.mixed_precision),
         log_with=options.report_to,
         project_dir=str(Path(options.output_dir, "logs")) if options.report_to else None,
-        # A batch may lack a view, or a teacher.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True)],
+        # A batch may lack a view, or a teacher. Every process builds the same buffers, and a graph's are large.
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
     )
 
 

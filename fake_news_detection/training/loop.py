@@ -16,7 +16,7 @@ from dataset_scripts.corpus import Row
 
 from .calibration import fit_temperature
 from .options import TrainingOptions
-from .progress import Progress, load_progress, save_progress
+from .progress import Progress, learned_weights, load_progress, save_progress
 from .task import Task
 
 MAX_GRADIENT_NORM = 1.0
@@ -76,7 +76,7 @@ def fit(
 
 def _validate_average(task: Task, validation: list[Row], progress: Progress, averaging: float) -> float:
     """Add this epoch's weights to the running average, and return the average's loss on validation."""
-    latest = {key: value.clone() for key, value in task.model.trained_state().items()}
+    latest = learned_weights(task.model)
     progress.averaged = {key: value.lerp(progress.averaged.get(key, value), averaging) for key, value in latest.items()}
     task.model.load_state_dict(progress.averaged, strict=False)
     margins = task.margins(validation)

@@ -3,8 +3,18 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from modeling_glpn.configuration_glpn import VARIANTS
+
 from ..feature_cache import DEFAULT_MAX_GB
-from ..presets import DEFAULT_PRESET, PRESETS, training_defaults
+from ..presets import DEFAULT_PRESET, MODELS, PRESETS, training_defaults
+
+_STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", "modality_dropout"]
+_DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]
+_GRAPH = ["variant", "similarity_threshold", "mask_rate", "group_mask_rate", "pseudo_label_share"]
+_ONLY_FOR = {
+    **dict.fromkeys([*_STUDENT, *_DISTILLATION], "llm-mrd"),
+    **dict.fromkeys([*_GRAPH, "feature_column", "feature_model"], "glpn"),
+}
 
 
 def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
@@ -15,7 +25,7 @@ def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
 class TrainingOptions:
     dataset: str = field(metadata={"help": "a prepared dataset: its folder or Hub repo"})
     output_dir: str = field(metadata={"help": "where the checkpoint and metrics.json go", "aliases": ["--output"]})
-    model: str = option("llm-mrd", "the model to train", choices=["llm-mrd"])
+    model: str = option("llm-mrd", "the model to train", choices=MODELS)
     preset: str = option(DEFAULT_PRESET, "which frozen encoders to use", choices=list(PRESETS))
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
@@ -23,16 +33,19 @@ class TrainingOptions:
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
 
     seed: int = option(0, "for the initial weights, the order of posts and dropout")
-    epochs: int = option(40, "at most this many")
-    patience: int = option(6, "stop after this many epochs with no gain on validation")
-    batch_size: int = option(64, "posts a step, on each process")
     gradient_accumulation_steps: int = option(1, "steps an update")
-    learning_rate: float = option(3e-4, "for AdamW")
     weight_decay: float = option(0.05, "for AdamW")
-    posts_per_image: int = option(4, "an epoch draws at most this many of one picture's posts")
-    modality_dropout: float = option(None, "how often a post loses its text or its picture; set by the preset")
-    label_smoothing: float = option(None, "in every cross-entropy; set by the preset")
-    weight_averaging: float = option(None, "the share of earlier epochs in the weights kept; set by the preset")
+    # These default by the model and the preset: see `training_defaults`.
+    epochs: int = option(None, "at most this many")
+    patience: int = option(None, "stop after this many epochs with no gain on validation")
+    batch_size: int = option(None, "posts a step, on each process")
+    learning_rate: float = option(None, "for AdamW")
+    posts_per_image: int = option(None, "an epoch draws at most this many of one picture's posts; 0 for all")
+    label_smoothing: float = option(None, "in every cross-entropy")
+    weight_averaging: float = option(None, "the share of earlier epochs in the weights kept")
+    modality_dropout: float = option(None, "LLM-MRD: how often a post loses its text or its picture")
+    group_mask_rate: float = option(None, "GLPN: how often a group of copies loses its labels and its edges")
+
     mixed_precision: str = option("auto", "auto picks by the hardware", choices=["auto", "no", "bf16", "fp16"])
     report_to: list[str] | None = option(None, "Accelerate's trackers, such as tensorboard or wandb")
     cache_dir: str | None = option(None, "the feature cache; by default $FAKE_NEWS_CACHE, or beside the Hub's cache")
@@ -49,20 +62,32 @@ class TrainingOptions:
     dropout: float | None = option(None, "dropout inside the model")
     feature_dropout: float | None = option(None, "dropout on the encoders' features")
 
+    variant: str | None = option(None, "GLPN: the paper's model (the default), or a comparison", choices=VARIANTS)
+    similarity_threshold: float | None = option(None, "GLPN: theta")
+    mask_rate: float | None = option(None, "GLPN: rho")
+    pseudo_label_share: float | None = option(None, "GLPN: the share of the LLM's verdicts that is used")
+    feature_column: str | None = option(None, "GLPN: take node features from this column of the dataset")
+    feature_model: str | None = option(None, "GLPN: take node features from this LLM-MRD checkpoint")
+
     def __post_init__(self) -> None:
-        if self.preset not in PRESETS:
-            raise ValueError(f"unknown preset {self.preset}; the presets are {', '.join(PRESETS)}")
-        for name, default in training_defaults(self.preset).items():
-            if getattr(self, name) is None:
+        if self.model not in MODELS or self.preset not in PRESETS:
+            raise ValueError(f"the models are {', '.join(MODELS)}, and the presets {', '.join(PRESETS)}")
+        for name, model in _ONLY_FOR.items():
+            if model != self.model and getattr(self, name) is not None:
+                raise ValueError(f"--{name} is for --model {model}")
+        if self.feature_column and self.feature_model:
+            raise ValueError("node features come from --feature_column or --feature_model, not both")
+        for name, default in training_defaults(self.model, self.preset).items():
+            if getattr(self, name) is None and _ONLY_FOR.get(name, self.model) == self.model:
                 setattr(self, name, default)
-        for name in ("modality_dropout", "label_smoothing", "weight_averaging"):
-            if not 0 <= getattr(self, name) < 1:
+        for name in ("modality_dropout", "group_mask_rate", "label_smoothing", "weight_averaging"):
+            if not 0 <= (getattr(self, name) or 0) < 1:
                 raise ValueError(f"--{name} must be from 0 up to 1")
-        for name in ("epochs", "patience", "batch_size", "gradient_accumulation_steps", "posts_per_image"):
-            if getattr(self, name) < 1:
-                raise ValueError(f"--{name} must be at least 1")
-        if self.seed < 0 or self.learning_rate <= 0:
-            raise ValueError("--seed must not be negative, and --learning_rate must be positive")
+        for name in ("epochs", "patience", "batch_size", "gradient_accumulation_steps", "learning_rate"):
+            if getattr(self, name) <= 0:
+                raise ValueError(f"--{name} must be positive")
+        if min(self.seed, self.posts_per_image) < 0:
+            raise ValueError("--seed and --posts_per_image must not be negative")
 
     def encoder(self, role: str) -> str:
         return getattr(self, f"{role}_encoder") or PRESETS[self.preset][role]

@@ -29,10 +29,15 @@ class Progress:
     best: dict[str, Tensor] = field(default_factory=dict)
 
 
+def learned_weights(model: Any) -> dict[str, Tensor]:
+    """A copy of what training changes."""
+    return {name: value.detach().clone() for name, value in model.named_parameters() if value.requires_grad}
+
+
 def save_progress(path: Path, progress: Progress, model: Any, optimizer: Optimizer) -> None:
     counters = dict(vars(progress))
     groups = {name: counters.pop(name) for name in ("averaged", "best")}
-    groups |= {"model": model.trained_state(), **optimizer.state_dict()["state"]}
+    groups |= {"model": learned_weights(model), **optimizer.state_dict()["state"]}
     tensors = {f"{group}/{name}": value.clone() for group, state in groups.items() for name, value in state.items()}
     with atomic_file(path) as staged:
         save_file(tensors, staged, metadata={"progress": json.dumps(counters)})
@@ -53,7 +58,7 @@ def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer
         raise ValueError(
             f"{path} is a run with other data or settings. Repeat that command to finish it, or delete the file"
         )
-    model.load_state_dict(groups.pop("model"), strict=False)  # The frozen encoders are not in it.
+    model.load_state_dict(groups.pop("model"), strict=False)
     progress = Progress(**counters, averaged=groups.pop("averaged"), best=groups.pop("best"))
     optimizer.load_state_dict({**optimizer.state_dict(), "state": {int(i): state for i, state in groups.items()}})
     return progress

@@ -4,6 +4,8 @@ import hashlib
 import json
 import logging
 from collections import Counter
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,11 +26,12 @@ from modeling_shared.posts import LABELS, UNLABELLED
 from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..metrics import compute_metrics
 from .calibration import calibrate
+from .graph_task import GraphTask
 from .hardware import make_accelerator
 from .loop import fit
 from .options import TrainingOptions
 from .progress import PROGRESS_FILE
-from .student import StudentTask, build_student
+from .student import StudentTask
 from .task import Task
 
 logger = logging.getLogger(__name__)
@@ -45,6 +48,8 @@ _NOT_THE_RUN = {
     "cache_max_gb",
 }
 
+TASKS: dict[str, type[Task]] = {"llm-mrd": StudentTask, "glpn": GraphTask}
+
 Splits = dict[str, list[Row]]
 
 
@@ -55,10 +60,11 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     accelerator = make_accelerator(options)
     logger.disabled = not accelerator.is_main_process
     corpus = read_dataset(options.dataset)
-    splits = labelled_splits(corpus)
+    task_class = TASKS[options.model]
+    splits = usable_splits(corpus, task_class.uses_unlabelled)
 
     set_seed(options.seed)
-    model = build_student(splits["train"], options).to(accelerator.device)
+    model = task_class.build_model(splits["train"], options).to(accelerator.device)
     store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
     splits = {name: _readable(rows, name, store) for name, rows in splits.items()}
     _check_splits(splits)
@@ -70,14 +76,17 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     with accelerator.main_process_first():
         _load_features(store, [row for rows in splits.values() for row in rows])
 
-    task = StudentTask(model, splits["train"], store, options)
+    task = task_class(model, splits["train"], store, options)
     settings = _settings(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
-    fingerprint = _fingerprint(splits, settings, model.config.encoders)
+    fingerprint = _fingerprint(splits, settings, model)
     progress = fit(task, splits["validation"], options, accelerator, output / PROGRESS_FILE, fingerprint)
     calibrate(task, splits["validation"])
 
-    metrics: dict[str, Any] = {name: _score(task, splits[name]) for name in ("validation", "test")}
+    metrics: dict[str, Any] = {name: _score(model, task.margins, splits[name]) for name in ("validation", "test")}
+    if isinstance(task, GraphTask):
+        together = partial(task.margins, transductive=True)
+        metrics["transductive"] = {name: _score(model, together, splits[name]) for name in ("validation", "test")}
     metrics["training"] = {
         "n": len(splits["train"]),
         "teacher_rows": teacher_rows,
@@ -98,15 +107,19 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     return metrics
 
 
-def labelled_splits(corpus: Corpus) -> Splits:
+def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
     """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train."""
     splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
+    if train_on_unlabelled:
+        splits["train"] = corpus.split("train")
     if unlabelled := len(corpus.rows) - sum(map(len, splits.values())):
         logger.info("%d unlabelled rows are not used", unlabelled)
     if splits["train"] and not splits["validation"]:
         rows = splits["train"]
         held = draw_groups(rows, Copies(rows).groups, VALIDATION_SIZE, np.random.default_rng(0))
-        splits["validation"] = [row for row, is_held in zip(rows, held, strict=True) if is_held]
+        splits["validation"] = [
+            row for row, is_held in zip(rows, held, strict=True) if is_held and row.label != UNLABELLED
+        ]
         splits["train"] = [row for row, is_held in zip(rows, held, strict=True) if not is_held]
     _check_splits(splits)
     return splits
@@ -141,22 +154,26 @@ def _load_features(store: CachedFeatureStore, rows: list[Row]) -> None:
     store.model.encoders.clear()  # Their memory is better spent on the features.
 
 
-def _score(task: Task, rows: list[Row]) -> dict[str, Any]:
+def _score(model: Any, margins: Callable[[list[Row]], np.ndarray], rows: list[Row]) -> dict[str, Any]:
     if not rows:
         return {"n": 0}
     labels = np.array([row.label for row in rows])
-    return compute_metrics(labels, expit(task.margins(rows)), task.model.config.unsure_below)
+    return compute_metrics(labels, expit(margins(rows)), model.config.unsure_below)
 
 
 def _settings(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
-    """What decides the result. Encoders are in the config, and may be local paths."""
+    """What decides the result, less the models named, which may be local paths."""
     settings = {name: value for name, value in vars(options).items() if value is not None and name not in _NOT_THE_RUN}
-    settings = {name: value for name, value in settings.items() if not name.endswith("_encoder")}
+    settings = {name: value for name, value in settings.items() if not name.endswith(("_encoder", "_model"))}
     return {**settings, "mixed_precision": accelerator.mixed_precision, "processes": accelerator.num_processes}
 
 
-def _fingerprint(splits: Splits, settings: dict[str, Any], encoders: dict[str, Any]) -> str:
-    digest = hashlib.sha256(json.dumps([settings, [one["revision"] for one in encoders.values()]]).encode())
+def _fingerprint(splits: Splits, settings: dict[str, Any], model: Any) -> str:
+    digest = hashlib.sha256(
+        json.dumps([settings, [one["revision"] for one in model.config.encoders.values()]]).encode()
+    )
+    for parameter in model.parameters():
+        digest.update(parameter.detach().cpu().numpy().tobytes())
     for row in splits["train"] + splits["validation"]:
         digest.update(repr((row.text, row.picture, row.label, row.split)).encode())
         for name, value in sorted(row.columns.items()):

@@ -11,36 +11,39 @@ from dataset_scripts.copies import number_alike
 from dataset_scripts.corpus import Row
 from modeling_llm_mrd.configuration_llm_mrd import VIEW_ENCODERS, VIEWS, LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_llm_mrd.views import Standardize
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import collate
+from modeling_shared.standardize import Standardize
 
 from ..encoder_references import pin_encoder
 from .options import TrainingOptions
-
-SCORING_BATCH = 128
-
-
-def build_student(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
-    """A student with the views asked for, less those that no training row has."""
-    config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))
-    kinds = {(bool(row.post().text), row.picture is not None) for row in rows}
-    read = {name.replace("clip_text", "cross") for kind in kinds for name in config.features_for(*kind)}
-    if not read:
-        raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
-    config.views = [view for view in config.views if view in read]
-    roles = [VIEW_ENCODERS[view] for view in config.views]
-    config.encoders = {role: pin_encoder(role, options.encoder(role)) for role in roles}
-    widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
-    if len(widths) > 1:
-        raise ValueError(f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder")
-    config.teacher_size = widths.pop() if widths else config.hidden_size
-    model = LLMMRDModel(config)
-    model.start_neutral()
-    return model
+from .task import SCORING_BATCH, draw_per_picture, margins_of
 
 
 class StudentTask:
+    uses_unlabelled = False
+
+    @staticmethod
+    def build_model(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
+        """A student with the views asked for, less those that no training row has."""
+        config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))
+        kinds = {(bool(row.post().text), row.picture is not None) for row in rows}
+        read = {name.replace("clip_text", "cross") for kind in kinds for name in config.features_for(*kind)}
+        if not read:
+            raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
+        config.views = [view for view in config.views if view in read]
+        roles = [VIEW_ENCODERS[view] for view in config.views]
+        config.encoders = {role: pin_encoder(role, options.encoder(role)) for role in roles}
+        widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
+        if len(widths) > 1:
+            raise ValueError(
+                f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder"
+            )
+        config.teacher_size = widths.pop() if widths else config.hidden_size
+        model = LLMMRDModel(config)
+        model.start_neutral()
+        return model
+
     def __init__(self, model: LLMMRDModel, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
         """`rows` are the training rows: the only ones whose reasoning is ever read."""
         self.model, self.store, self.options = model, store, options
@@ -52,12 +55,8 @@ class StudentTask:
             standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
-        """A shuffle, with a fresh draw of a few posts from each picture, so that a viral one drowns no other."""
-        order = rng.permutation(len(self.pictures))
-        order = order[np.argsort(self.pictures[order], kind="stable")]
-        pictures = self.pictures[order]
-        place_in_picture = np.arange(len(order)) - np.searchsorted(pictures, pictures)
-        return rng.permutation(order[place_in_picture < self.options.posts_per_image])
+        """Every picture comes equally often, each time with a fresh post, so that a viral one drowns no other."""
+        return rng.permutation(draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=True))
 
     def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         device = self.model.device
@@ -70,13 +69,8 @@ class StudentTask:
         }
         return model(features=collate(posts, device), labels=self.labels[rows].to(device), teacher=teacher).loss
 
-    @torch.no_grad()
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
-        self.model.eval()
-        posts = [self.store.features(row.post()) for row in rows]
-        batches = (posts[start : start + SCORING_BATCH] for start in range(0, len(posts), SCORING_BATCH))
-        logits = torch.cat([self.model(features=collate(batch, self.model.device)).logits for batch in batches])
-        return (logits[:, 1] - logits[:, 0]).cpu().double().numpy()
+        return margins_of(self.model, [self.store.features(row.post()) for row in rows], SCORING_BATCH)
 
     def _drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
         """So that a model trained on complete posts has also met incomplete ones."""

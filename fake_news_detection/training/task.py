@@ -1,16 +1,30 @@
+"""What the training loop needs to know of a model and its rows, and what the models' tasks share."""
+
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from dataset_scripts.corpus import Row
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.features import collate
+
+from .options import TrainingOptions
+
+SCORING_BATCH = 128
 
 
 class Task(Protocol):
-    """What the training loop needs to know of a model and its training rows."""
-
+    uses_unlabelled: ClassVar[bool]
     model: Any
+
+    @staticmethod
+    def build_model(rows: Sequence[Row], options: TrainingOptions) -> Any:
+        """An untrained model that suits these training rows."""
+
+    def __init__(self, model: Any, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None: ...
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """The training rows of one epoch, by number, in order."""
@@ -20,3 +34,24 @@ class Task(Protocol):
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
         """The fake logit less the real one, as the pipeline would give them."""
+
+
+def draw_per_picture(pictures: np.ndarray, count: int, rng: np.random.Generator, repeat: bool) -> np.ndarray:
+    """Up to `count` random posts of each picture; 0 for all. With `repeat`, one with fewer makes up the number."""
+    order = rng.permutation(len(pictures))
+    if not count:
+        return order
+    order = order[np.argsort(pictures[order], kind="stable")]
+    _, starts, sizes = np.unique(pictures[order], return_index=True, return_counts=True)
+    if repeat:  # No more often than the mean picture has posts, so that distinct posts come once an epoch.
+        count = min(count, round(len(pictures) / len(sizes)))
+    turns = np.arange(min(count, sizes.max()))[:, None]
+    return order[(starts + turns % sizes)[repeat | (turns < sizes)]]
+
+
+@torch.no_grad()
+def margins_of(model: Any, posts: Sequence[dict[str, Tensor]], batch_size: int, **options: Any) -> np.ndarray:
+    model.eval()
+    batches = (posts[start : start + batch_size] for start in range(0, len(posts), batch_size))
+    logits = torch.cat([model(features=collate(batch, model.device), **options).logits for batch in batches])
+    return (logits[:, 1] - logits[:, 0]).cpu().double().numpy()

@@ -1,0 +1,133 @@
+"""Training GLPN-LLM and its comparisons on cached features."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import AutoModel
+
+from dataset_scripts.copies import join, number_alike
+from dataset_scripts.corpus import Row
+from dataset_scripts.splits import draw_groups
+from modeling_glpn.configuration_glpn import GLPNLLMConfig
+from modeling_glpn.modeling_glpn import MODALITIES, GLPNLLMModel, Masking, embeddings_of, read_vector
+from modeling_glpn.pseudo_labels import most_confident, read_verdict
+from modeling_glpn.training_graph import TrainingGraph
+from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.features import collate
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import UNLABELLED
+
+from ..encoder_references import pin_encoder
+from .graph_links import find_links, linked_groups
+from .options import TrainingOptions
+from .task import SCORING_BATCH, draw_per_picture, margins_of
+
+UNSEEN_SHARE = 1 / 3
+STANDARDIZING_SAMPLE = 20_000
+
+
+class GraphTask:
+    uses_unlabelled = True
+
+    @staticmethod
+    def build_model(rows: Sequence[Row], options: TrainingOptions) -> GLPNLLMModel:
+        config = GLPNLLMConfig(**options.settings_for(GLPNLLMConfig))
+        config.modalities = [name for name in MODALITIES if any(row.post().key(name) for row in rows)]
+        student = _load_student(options.feature_model) if options.feature_model else None
+        if student:
+            config.student, config.max_text_tokens = _public_settings(student), student.config.max_text_tokens
+            config.encoders = dict(student.config.encoders)
+        if "clip" not in config.encoders:
+            config.encoders["clip"] = pin_encoder("clip", options.encoder("clip"))
+        if column := config.feature_column:
+            if not any(column in row.columns for row in rows):
+                raise ValueError(f"the dataset has no column {column!r}; store it with `prepare table --keep-column`")
+            config.feature_size = len(
+                read_vector(next(r.columns[column] for r in rows if column in r.columns), column, None)
+            )
+        model = GLPNLLMModel(config)
+        if student and model.student:
+            model.student.requires_grad_(False).load_state_dict(student.trained_state())
+            model.encoders.sources = student.encoders.sources
+            model.encoders.sources.references = config.encoders
+        return model
+
+    def __init__(self, model: GLPNLLMModel, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
+        """`rows` are the training rows, and the only nodes of the graph: no other row's label is in reach."""
+        self.model, self.store, self.options = model, store, options
+        config = model.config
+        features = collate(self._features(rows, transductive=False))
+        vectors, ends = embeddings_of(features)
+        own = features["node"].values[features["node"].rows, 0] if "node" in features else torch.zeros(0)
+        del features
+        sides = [vectors[side[side >= 0].unique()] for side in ends.T if (side >= 0).any()]
+        for standardize, values in zip(model.standardize, [own] if len(own) else sides, strict=True):
+            standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None])
+        del sides
+
+        labels = torch.tensor([row.label for row in rows])
+        verdicts = torch.tensor([read_verdict(row.columns if row.label == UNLABELLED else {}) for row in rows])
+        pseudo = most_confident(verdicts, config.trusted_share, config.seed)
+        links = find_links(vectors.to(model.device), config.similarity_threshold).cpu()
+        is_pseudo = pseudo != UNLABELLED
+        tensors = {"ends": ends, "links": links, "labels": pseudo.where(is_pseudo, labels), "is_pseudo": is_pseudo}
+        model.set_graph(TrainingGraph.of([row.id for row in rows], vectors, own, **tensors))
+
+        self.pictures = number_alike([row.picture for row in rows])
+        # Linked by their pictures, or where they have none by their texts; and linked in any way.
+        self.copies, by_text = linked_groups(ends, links, len(vectors))
+        self.components = join(self.copies, by_text)
+        self.unseen = np.zeros(len(rows), dtype=bool)
+        if config.variant.startswith("fcn-lp"):
+            groups = number_alike([row.event for row in rows]) if all(row.event for row in rows) else self.copies
+            self.unseen = draw_groups(list(rows), groups, UNSEEN_SHARE, np.random.default_rng(options.seed))
+
+    def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
+        """Linked posts come together, so that a batch, which is cut from this order, keeps most of their edges."""
+        posts = draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=False)
+        shuffles = [rng.permutation(len(self.pictures))[groups[posts]] for groups in (self.copies, self.components)]
+        return posts[np.lexsort(shuffles)]
+
+    def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+        return model(masking=self.draw_masking(rows, rng)).loss
+
+    def draw_masking(self, rows: np.ndarray, rng: np.random.Generator) -> Masking:
+        """The Global Random Mask; and besides it, whole groups of copies, which then stand alone as new posts do."""
+        masked = rng.permutation(len(rows)) < max(1, round(self.model.config.mask_rate * len(rows)))
+        _, groups = np.unique(self.copies[rows], return_inverse=True)
+        cut_off = (rng.random(len(rows)) < self.options.group_mask_rate)[groups]
+        arrays = (rows, masked | cut_off, cut_off, self.unseen[rows])
+        return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays))
+
+    def margins(self, rows: Sequence[Row], transductive: bool = False) -> np.ndarray:
+        posts = self._features(rows, transductive)
+        return margins_of(self.model, posts, len(posts) if transductive else SCORING_BATCH, transductive=transductive)
+
+    def _features(self, rows: Sequence[Row], transductive: bool) -> list[dict[str, Tensor]]:
+        posts = []
+        for start in range(0, len(rows), SCORING_BATCH):
+            batch = []
+            for row in rows[start : start + SCORING_BATCH]:
+                try:
+                    batch.append(self.store.features(row.post()) | self.model.read_extras(row.columns, transductive))
+                except PostError as error:
+                    raise PostError(f"row {row.id}: {error}") from None
+            posts += self.model.condense(batch)
+        return posts
+
+
+def _load_student(name: str) -> LLMMRDModel:
+    student = AutoModel.from_pretrained(name, trust_remote_code=False)
+    if not isinstance(student, LLMMRDModel):
+        raise ValueError(f"--feature_model must be an LLM-MRD checkpoint, and {name} is {student.config.model_type}")
+    return student
+
+
+def _public_settings(student: LLMMRDModel) -> dict[str, Any]:
+    """Its own fields only: the whole config would also hold the path that it was loaded from."""
+    settings = student.config.to_dict()
+    return {name: settings[name] for name in ("encoders", *type(student.config).__annotations__)}

@@ -1,0 +1,1 @@
+"""GLPN-LLM. These files become remote code: keep them flat, and import names, not modules."""

@@ -1,0 +1,238 @@
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor, nn
+from transformers.utils import ModelOutput
+
+from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
+from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_shared.features import Tokens, collate
+from modeling_shared.modeling_detector import DetectorModel, cross_entropy
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.standardize import Standardize
+
+from .configuration_glpn import GLPNLLMConfig
+from .networks import FCN, make_network
+from .pseudo_labels import most_confident, read_verdict
+from .similarity import VectorIndex
+from .training_graph import NewPosts, TrainingGraph
+
+MODALITIES = ("text", "image")
+NEIGHBOURS_SHOWN = 10
+
+
+class Masking(NamedTuple):
+    """A training step on part of the training graph. Each mask is over `posts`."""
+
+    posts: Tensor
+    masked: Tensor  # Their labels are hidden, and only they have a loss.
+    cut_off: Tensor  # Masked, and with no edges either.
+    unseen: Tensor  # FCN-LP keeps these out of its CE, and aligns the others' hidden states with theirs.
+
+
+@dataclass
+class GLPNLLMOutput(ModelOutput):
+    """
+    Args:
+        logits: (posts, 2), real then fake, calibrated.
+        linked: for each post, the training posts that it has an edge to, nearest first, and their cosines.
+    """
+
+    loss: Tensor | None = None
+    logits: Tensor | None = None
+    linked: list[tuple[Tensor, Tensor]] | None = None
+
+
+class GLPNLLMModel(DetectorModel):
+    """GLPN-LLM: Global Label Propagation Network with LLM-based Pseudo Labeling.
+
+        x'_i   = t_i (+) v_i (+) y'_i                                                        (1, 2)
+        y'_i   = m_i * onehot(true label, or confident pseudo label; else 0)                 (5-7)
+        logits = GCN(A, X'),  trained by CE on the nodes with m_i = 0
+
+    The checkpoint carries its training graph. A new post is attached to it alone; with `transductive` the posts
+    of a call are also linked to one another, and the most confident of their pseudo labels join the graph.
+    """
+
+    config_class = GLPNLLMConfig
+    has_graph = True
+
+    def __init__(self, config: GLPNLLMConfig) -> None:
+        super().__init__(config)
+        self.student = LLMMRDModel(LLMMRDConfig(**config.student)) if config.student else None
+        if self.student:
+            widths = [self.student.config.hidden_size]
+        elif config.feature_size:
+            widths = [config.feature_size]
+        else:
+            widths = [config.encoders["clip"]["width"]] * len(config.modalities)
+        self.standardize = nn.ModuleList(Standardize(width) for width in widths)
+        self.dropout = nn.Dropout(config.feature_dropout)
+        self.network = make_network(sum(widths), config)
+        self.graph = TrainingGraph(config.graph_shapes)
+        self.post_init()
+
+    def set_graph(self, graph: TrainingGraph) -> None:
+        self.graph, self.config.graph_shapes = graph.to(self.device), graph.shapes()
+
+    def forward(
+        self,
+        labels: Tensor | None = None,
+        features: dict[str, Tokens] | None = None,
+        transductive: bool = False,
+        masking: Masking | None = None,
+        **inputs: Tensor,
+    ) -> GLPNLLMOutput:
+        """
+        Args:
+            labels: (posts,): 0 real, 1 fake, -1 unlabelled. They are targets, and never enter the graph.
+            features: the encoders' outputs, in place of the processor's `inputs`.
+            masking: take the loss of a training step on the graph's own posts instead.
+            inputs: may also hold `node_features` (posts, feature_size), and `pseudo_label` and `pseudo_confidence`.
+        """
+        if masking is not None:
+            return GLPNLLMOutput(loss=self._masked_loss(masking))
+        features = self._read_inputs(inputs) if features is None else features
+        vectors, ends = embeddings_of(features)
+        nodes = self.node_features(vectors, ends, self._own_features(features))
+        trusted = torch.full_like(ends[:, 0], UNLABELLED)
+        if "verdict" in features and (transductive or self.config.variant == "llm"):
+            verdicts = features["verdict"].values[features["verdict"].rows, 0]
+            trusted = most_confident(verdicts, self.config.trusted_share, self.config.seed)
+
+        threshold = self.config.similarity_threshold
+        new = NewPosts(vectors, ends, ends.new_zeros(2, 0), self.graph.index.search(vectors, threshold))
+        logits = self.network(None, nodes, self._one_hot(trusted))
+        linked = [(ends.new_zeros(0), nodes.new_zeros(0))] * len(nodes)
+        for i, one in new.each_linked():
+            linked[i] = self.graph.nearest(one, NEIGHBOURS_SHOWN)
+            if not transductive:
+                logits = logits.index_put([ends.new_tensor([i])], self._attach(one, nodes[[i]], trusted[[i]]))
+        if transductive:
+            logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, trusted)
+        loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
+        return GLPNLLMOutput(loss=loss, logits=logits / self.config.temperature, linked=linked)
+
+    def node_features(self, vectors: Tensor, ends: Tensor, own: Tensor | None) -> Tensor:
+        """x_i, standardised: the posts' `own` features, or t_i (+) v_i with zeros for what a post lacks."""
+        if own is not None:
+            return self.standardize[0](own)
+        sides = [ends[:, MODALITIES.index(modality)] for modality in self.config.modalities]
+        parts = [
+            scale(vectors[side]) * (side >= 0)[:, None] for scale, side in zip(self.standardize, sides, strict=True)
+        ]
+        return torch.cat(parts, dim=1)
+
+    def read_extras(self, post: Mapping[str, Any], transductive: bool) -> dict[str, Tensor]:
+        extras = {}
+        if self.config.variant == "llm" or (transductive and self.config.trusted_share):
+            extras["verdict"] = torch.tensor([read_verdict(post)])
+        if column := self.config.feature_column:
+            extras["node"] = read_vector(post.get(column), column, self.config.feature_size)[None]
+        return extras
+
+    @torch.no_grad()
+    def condense(self, posts: list[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
+        if self.student is None or not posts:
+            return posts
+        nodes = self.student.eval()(features=collate(posts, self.device)).pooler_output
+        kept = [{name: value for name, value in post.items() if name not in MODALITIES} for post in posts]
+        return [{**post, "node": node[None]} for post, node in zip(kept, nodes, strict=True)]
+
+    def explain(self, output: Any) -> list[dict[str, Any]]:
+        return [
+            {"neighbours": [self.graph.describe(*pair) for pair in zip(posts.tolist(), cosines.tolist(), strict=True)]}
+            for posts, cosines in output.linked
+        ]
+
+    def _attach(self, new: NewPosts, nodes: Tensor, trusted: Tensor) -> Tensor:
+        """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
+        if not self.network.hops:
+            return self.network(None, nodes, self._one_hot(trusted))
+        posts = self.graph.within(new.hits[1], self.network.hops)
+        labels = self._one_hot(torch.cat([self._known_labels(posts), trusted]))
+        graph = self.graph.subgraph(posts, new)
+        return self.network(graph, torch.cat([self._stored_features(posts), nodes]), labels)[len(posts) :]
+
+    def _masked_loss(self, masking: Masking) -> Tensor:
+        posts, masked, cut_off, unseen = masking
+        targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
+        labels = self._one_hot(torch.where(masked, UNLABELLED, self._known_labels(posts)))
+        nodes = self.dropout(self._stored_features(posts))
+        graph = self.graph.subgraph(posts, cut_off=cut_off)
+        if not isinstance(self.network, FCN):
+            return self._mean_loss(self.network(graph, nodes, labels), targets.where(masked, UNLABELLED))
+        hidden, *stages = self.network.stages(graph, nodes, labels)
+        if not self.network.propagate:
+            return self._mean_loss(stages[0], targets)
+        loss = self._mean_loss(stages[0], seen := targets.where(~unseen, UNLABELLED)) + self._mean_loss(stages[1], seen)
+        for label in range(len(LABELS)):  # A linear MMD, class by class.
+            ours, theirs = hidden[seen == label], hidden[unseen & (targets == label)]
+            if len(ours) and len(theirs):
+                loss = loss + (ours.mean(0) - theirs.mean(0)).square().sum()
+        return loss
+
+    def _mean_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
+        return cross_entropy(logits, targets, self.config).sum() / (targets != UNLABELLED).sum().clamp(min=1)
+
+    def _known_labels(self, posts: Tensor) -> Tensor:
+        """GLPN spreads true and pseudo labels; FCN-LP only ever reads the pseudo ones."""
+        labels = self.graph.labels[posts].long()
+        return labels.where(self.graph.is_pseudo[posts], UNLABELLED) if isinstance(self.network, FCN) else labels
+
+    def _stored_features(self, posts: Tensor) -> Tensor:
+        own = self.graph.feature_bits[posts].view(torch.float16) if len(self.graph.feature_bits) else None
+        return self.node_features(self.graph.vectors, self.graph.ends[posts], own)
+
+    def _own_features(self, features: dict[str, Tokens]) -> Tensor | None:
+        """Rounded to fp16, as the training graph keeps them."""
+        if "node" in features:
+            return features["node"].values[features["node"].rows, 0].half()
+        if self.config.feature_column:
+            raise ValueError(f"this checkpoint needs node_features: the column {self.config.feature_column!r}")
+        return None if self.student is None else self.student.eval()(features=features).pooler_output.half()
+
+    def _read_inputs(self, inputs: dict[str, Any]) -> dict[str, Tokens]:
+        names = {"node_features": self.config.feature_column, "pseudo_label": None, "pseudo_confidence": None}
+        given = {names[name] or name: torch.as_tensor(inputs.pop(name)).tolist() for name in names if name in inputs}
+        features = self.encode(**inputs)
+        if given:
+            posts = [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]
+            features |= collate([self.read_extras(post, transductive=True) for post in posts], self.device)
+        return features
+
+    def _one_hot(self, labels: Tensor) -> Tensor:
+        return (labels[:, None] == torch.arange(len(LABELS), device=labels.device)).to(self.dtype)
+
+
+def embeddings_of(features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
+    """A batch's distinct CLIP embeddings in fp16, and the (posts, 2) numbers of each post's text and image."""
+    vectors: list[Tensor] = []
+    ends = torch.full_like(next(iter(features.values())).rows, -1)[:, None].repeat(1, 2)
+    for side, modality in enumerate(MODALITIES):
+        if tokens := features.get(f"clip_{modality}"):
+            ends[:, side] = torch.where(tokens.rows < 0, -1, tokens.rows + sum(map(len, vectors)))
+            vectors.append(tokens.values[:, 0].half())
+    return torch.cat(vectors), ends
+
+
+def read_vector(value: Any, column: str, size: int | None) -> Tensor:
+    """A list of numbers, or a spreadsheet cell that holds one as "[0.1, 0.2]"."""
+    try:
+        vector = torch.as_tensor(json.loads(value) if isinstance(value, str) else value, dtype=torch.float32)
+    except (TypeError, ValueError, RuntimeError):
+        vector = torch.zeros(0)
+    if (
+        vector.ndim != 1
+        or not len(vector)
+        or len(vector) != (size or len(vector))
+        or not vector.half().isfinite().all()
+    ):
+        raise PostError(
+            f"column {column!r} must hold a list of {size or 'the same count of'} numbers, each under 65,504"
+        )
+    return vector

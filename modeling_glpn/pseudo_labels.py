@@ -1,0 +1,44 @@
+"""Mixed-Initiative Labeling (section 3.4): which of the LLM's verdicts are trusted."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from modeling_shared.pictures import is_blank
+from modeling_shared.post_error import PostError
+from modeling_shared.posts import LABELS, UNLABELLED
+
+_SPELLINGS = {**{name: number for number, name in enumerate(LABELS)}, "0": 0, "1": 1, "-1": UNLABELLED}
+NO_CONFIDENCE = -1.0
+
+
+def read_verdict(post: Mapping[str, Any]) -> tuple[int, float]:
+    """A post's `pseudo_label` (0 real, 1 fake, as everywhere) and `pseudo_confidence`."""
+    label, confidence = post.get("pseudo_label"), post.get("pseudo_confidence")
+    spelling = "-1" if is_blank(label) else str(label).strip().lower().removesuffix(".0")
+    if spelling not in _SPELLINGS:
+        raise PostError(f"pseudo_label is fake (1), real (0) or empty, not {label!r}")
+    if is_blank(confidence):
+        return _SPELLINGS[spelling], NO_CONFIDENCE
+    try:
+        number = float(str(confidence))
+    except ValueError:
+        number = math.nan
+    if not 0 <= number <= 1:
+        raise PostError(f"pseudo_confidence is from 0 to 1, not {confidence!r}")
+    return _SPELLINGS[spelling], number
+
+
+def most_confident(verdicts: Tensor, share: float, seed: int) -> Tensor:
+    """From (posts, 2) labels and confidences, the labels of the top `share` of verdicts, and -1 for the others.
+
+    Ties, and verdicts with no confidence, fall by the seed.
+    """
+    labels, confidences = verdicts[:, 0].long().cpu(), verdicts[:, 1].cpu()
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    order = order[labels[order] != UNLABELLED]
+    chosen = order[confidences[order].argsort(descending=True, stable=True)][: round(share * len(order))]
+    return torch.full_like(labels, UNLABELLED).index_copy(0, chosen, labels[chosen]).to(verdicts.device)
