@@ -4,6 +4,7 @@
 """
 
 from itertools import pairwise
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -15,7 +16,7 @@ from .graph import Graph
 FCN_WIDTH = 32
 
 
-def convolve(graph: Graph | None, layer: nn.Linear, values: Tensor) -> Tensor:
+def convolve(graph: Graph | None, layer: Any, values: Tensor) -> Tensor:
     """A GCN layer (Kipf and Welling): D^-1/2 A D^-1/2 X W + b."""
     return layer(values) if graph is None else graph.convolve(linear(values, layer.weight)) + layer.bias
 

@@ -44,7 +44,7 @@ def approximate_links(index: VectorIndex, threshold: float) -> Tensor:
     keys, count = [], 0
     for start in range(0, size, QUERIES_PER_STEP):
         limits, _, found = search.range_search(sketches[start : start + QUERIES_PER_STEP], radius)
-        queries = start + np.repeat(np.arange(len(limits) - 1), np.diff(limits.astype(np.int64)))
+        queries = start + np.repeat(np.arange(len(limits) - 1), np.diff(limits).astype(int))
         pairs = torch.from_numpy(np.stack([queries, found])[:, queries != found]).sort(0).values
         for first, second in pairs.split(QUERIES_PER_STEP, dim=1):
             alike = (unit(index.vectors[first]) * unit(index.vectors[second])).sum(1) > threshold

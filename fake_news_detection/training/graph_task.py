@@ -65,7 +65,7 @@ class GraphTask:
         own = features["node"].values[features["node"].rows, 0] if "node" in features else torch.zeros(0)
         del features
         sides = [vectors[side[side >= 0].unique()] for side in ends.T if (side >= 0).any()]
-        for standardize, values in zip(model.standardize, [own] if len(own) else sides, strict=True):
+        for standardize, values in zip(list[Any](model.standardize), [own] if len(own) else sides, strict=True):
             standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None])
         del sides
 

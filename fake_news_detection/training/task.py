@@ -1,7 +1,7 @@
 """What the training loop needs to know of a model and its rows, and what the models' tasks share."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,7 +17,7 @@ SCORING_BATCH = 128
 
 
 class Task(Protocol):
-    uses_unlabelled: ClassVar[bool]
+    uses_unlabelled: bool
     model: Any
 
     @staticmethod
@@ -45,7 +45,7 @@ def draw_per_picture(pictures: np.ndarray, count: int, rng: np.random.Generator,
     _, starts, sizes = np.unique(pictures[order], return_index=True, return_counts=True)
     if repeat:  # No more often than the mean picture has posts, so that distinct posts come once an epoch.
         count = min(count, round(len(pictures) / len(sizes)))
-    turns = np.arange(min(count, sizes.max()))[:, None]
+    turns: np.ndarray = np.arange(min(count, sizes.max()))[:, None]
     return order[(starts + turns % sizes)[repeat | (turns < sizes)]]
 
 
