@@ -44,6 +44,10 @@ class LabelReader:
         raise PostError(f"unknown label {value!r}; write fake or real, or name it with --fake-label or --real-label")
 
 
+def is_label(value: Any) -> bool:
+    return _spelling(value) in _WORDS or _spelling(value) in _OPPOSITES
+
+
 def _spelling(value: Any) -> str:
     text = unicodedata.normalize("NFKC", str(value)).casefold().strip()
     if re.fullmatch(r"-?\d+(\.\d*)?", text):

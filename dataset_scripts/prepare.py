@@ -25,6 +25,14 @@ def read_benchmark(name: str, path: Path, images: Path | None = None) -> Corpus:
     return corpus
 
 
+def read_prepared(folder: Path) -> Corpus:
+    """One of our own datasets, to be split anew with its teacher's columns and its credit."""
+    corpus = read_dataset(folder)
+    for row in corpus.rows:
+        row.origin, row.time = f"row {row.id}", row.columns.get("time")
+    return corpus
+
+
 def check_output_folder(output: Path) -> None:
     if output.is_file() or ((output / "README.md").exists() and not is_dataset(output)):
         raise ValueError(f"{output} holds something other than a prepared dataset; choose another --output")

@@ -25,12 +25,13 @@ def assign_splits(
     given = {row.split for row in rows} - {None} if strategy == "auto" else set()
     for row in rows:
         row.split = (row.split if strategy == "auto" else None) or "train"
+    units = groups
     if strategy == "event":
         if lacking := next((row for row in rows if row.event is None), None):
             raise ValueError(f"a split by event needs one for every row, and {lacking.origin} has none")
-        groups = number_alike([row.event for row in rows])
-        if len(set(groups)) < 1 + (test_size > 0) + (validation_size > 0):
-            raise ValueError(f"{len(set(groups))} events are too few to give each split its own")
+        units = number_alike([row.event for row in rows])
+        if len(set(units)) < 1 + (test_size > 0) + (validation_size > 0):
+            raise ValueError(f"{len(set(units))} events are too few to give each split its own")
     times = read_times(rows) if strategy == "time" else None
 
     for split, share in (("test", test_size), ("validation", validation_size)):
@@ -38,10 +39,14 @@ def assign_splits(
             continue
         pool = np.array([i for i, row in enumerate(rows) if row.split == "train"], dtype=int)
         if times is not None:
-            chosen = pool[times[pool] > np.quantile(times[pool], 1 - share)]
+            chosen = pool[_latest(times[pool], share)]
         else:
-            units = pool if (strategy, split) == ("random", "test") else groups[pool]
-            chosen = pool[draw_groups([rows[i] for i in pool], units, share, rng)]
+            drawn_by = pool if (strategy, split) == ("random", "test") else units[pool]
+            chosen = pool[draw_groups([rows[i] for i in pool], drawn_by, share, rng)]
+        if split == "validation":  # A copy of a training post would flatter it, whatever its event or time.
+            chosen = chosen[~np.isin(groups[chosen], groups[np.setdiff1d(pool, chosen)])]
+        if strategy in ("event", "time") and not len(chosen):
+            raise ValueError(f"a split by {strategy} leaves no {split} rows; use --split grouped, or --{split}-size 0")
         for i in chosen:
             rows[i].split = split
 
@@ -49,6 +54,15 @@ def assign_splits(
         made = [split for split in ("validation", "test") if split not in given]
         return "the source's own" + (f"; {' and '.join(made)} drawn from train by group, seed {seed}" if made else "")
     return "by time" if strategy == "time" else f"{'grouped' if strategy == 'auto' else strategy}, seed {seed}"
+
+
+def _latest(times: np.ndarray, share: float) -> np.ndarray:
+    """A mask of the latest rows, cut between two distinct times as near to `share` as can be."""
+    distinct, counts = np.unique(times, return_counts=True)
+    if len(distinct) < 2:
+        return np.zeros(len(times), dtype=bool)
+    later = len(times) - counts.cumsum()[:-1]
+    return times > distinct[np.abs(later - share * len(times)).argmin()]
 
 
 def draw_groups(rows: list[Row], groups: np.ndarray, share: float, rng: np.random.Generator) -> np.ndarray:

@@ -24,7 +24,7 @@ def read_times(rows: list[Row]) -> np.ndarray:
         try:
             seconds.append(_to_seconds(str(row.time).strip(), day_first))
         except (ValueError, OverflowError):
-            raise ValueError(f"{row.origin}: {row.time!r} is not a date; write it as 2024-01-31") from None
+            raise ValueError(f"{row.origin}: {row.time!r} is not a clear date; write it as 2024-01-31") from None
     return np.array(seconds)
 
 
@@ -43,5 +43,11 @@ def _to_seconds(text: str, day_first: bool) -> float:
     if re.fullmatch(r"\d+(\.\d+)?", text) and len(text.partition(".")[0]) in (5, 9, 10, 12, 13):
         number = float(text)  # By its size: a spreadsheet's days, or seconds or milliseconds since 1970.
         return (number - _SPREADSHEET_DAYS_TO_1970) * 86400 if number < 1e5 else number / (1000 if number > 1e11 else 1)
-    time = parse(text, dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)), default=datetime(1970, 1, 1))
+    if re.match(r"\d\d-\d\d-\d\d\b", text):
+        raise ValueError("the year could be first or last")
+    time = parse(
+        re.sub("[年月]", "-", text).replace("日", " "),
+        dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)),
+        default=datetime(1970, 1, 1),
+    )
     return time.replace(tzinfo=time.tzinfo or UTC).timestamp()

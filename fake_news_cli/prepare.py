@@ -2,8 +2,16 @@ import logging
 from pathlib import Path
 
 from dataset_scripts.audit_report import describe
+from dataset_scripts.card import is_dataset
 from dataset_scripts.labels import LabelReader
-from dataset_scripts.prepare import BENCHMARKS, LEFT_OUT_FILE, check_output_folder, prepare, read_benchmark
+from dataset_scripts.prepare import (
+    BENCHMARKS,
+    LEFT_OUT_FILE,
+    check_output_folder,
+    prepare,
+    read_benchmark,
+    read_prepared,
+)
 from dataset_scripts.sources import table
 from dataset_scripts.splits import STRATEGIES, TEST_SIZE, VALIDATION_SIZE
 from dataset_scripts.tables.table_posts import ROLES
@@ -36,7 +44,9 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
 
     check_output_folder(args.output)
-    if args.source == "table":
+    if args.source == "table" and is_dataset(Path(args.path)):
+        corpus = read_prepared(Path(args.path))
+    elif args.source == "table":
         corpus = table.read(open_table(args.path, args), LabelReader(args.fake_label, args.real_label), args.keep)
     else:
         table_only = ["fake_label", "real_label", "keep", "sheet", *(f"{role}_column" for role in ROLES)]

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
 from transformers import AutoModel
 
 from dataset_scripts.hub import is_repo_id
@@ -18,14 +19,18 @@ from modeling_shared.post_error import PostError
 RESULT_KEYS = ("label", "score", "fake_probability", "unsure", "views", "neighbours", "evidence", "warnings", "error")
 
 
-def load_pipeline(model: str, **kwargs: Any) -> FakeNewsPipeline:
+def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeNewsPipeline:
     """The installed code scores the checkpoint; the code inside it is not run."""
     if not is_repo_id(model) and not Path(model, "config.json").is_file():
         raise FileNotFoundError(f"{model} is not a checkpoint: it has no config.json. Make one with `fake-news train`")
+    try:
+        torch.empty(0, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise ValueError(f"the device {device!r} cannot be used: {error}") from None
     detector = AutoModel.from_pretrained(model, trust_remote_code=False)
     if not hasattr(detector, "explain"):
         raise ValueError(f"{model} is a {detector.config.model_type} model, not a fake-news detector")
-    return FakeNewsPipeline(model=detector, task=TASK, **kwargs)
+    return FakeNewsPipeline(model=detector, task=TASK, device=device, **kwargs)
 
 
 def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]:

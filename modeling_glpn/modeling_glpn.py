@@ -96,7 +96,11 @@ class GLPNLLMModel(DetectorModel):
         """
         if masking is not None:
             return GLPNLLMOutput(loss=self._masked_loss(masking))
-        features = self._read_inputs(inputs) if features is None else features
+        # Which posts are linked must not depend on the precision that training happens to use.
+        with torch.autocast(self.device.type, enabled=False):
+            return self._score(self._read_inputs(inputs) if features is None else features, labels, transductive)
+
+    def _score(self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool) -> GLPNLLMOutput:
         vectors, ends = embeddings_of(features)
         nodes = self.node_features(vectors, ends, self._own_features(features))
         trusted = torch.full_like(ends[:, 0], UNLABELLED)

@@ -59,6 +59,8 @@ class FakeNewsPipeline(Pipeline):
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
         transductive = (self._forward_params | self._sanitize_parameters(**options)[1]).get("transductive", False)
+        if hasattr(inputs, "iloc") and inputs.ndim == 1 and _with_our_keys(inputs.to_dict()).keys() & {"text", "image"}:
+            inputs = inputs.to_dict()  # One row of a DataFrame.
         if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
             result = next(self._stream([inputs], batch_size, transductive))
             if "error" in result:
@@ -100,7 +102,7 @@ class FakeNewsPipeline(Pipeline):
         return {}, {} if transductive is None else {"transductive": transductive}, {}
 
     def preprocess(self, item: Any, transductive: bool = False) -> Job:
-        item = {"text": item} if isinstance(item, str) else item
+        item = {"text": item} if isinstance(item, str) else _with_our_keys(item) if isinstance(item, Mapping) else item
         job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
         try:
             if isinstance(item, PostError):  # A reader's stand-in for a row that it could not read.
@@ -139,6 +141,8 @@ class FakeNewsPipeline(Pipeline):
             for job in jobs:
                 if names and not names & job.features.keys():
                     job.warnings.append(f"no {modality}: scored without it")
+                elif not names and job.post and job.post.key(modality):
+                    job.warnings.append(f"this checkpoint ignores the {modality}")
         for name in self.model.config.features_of("text"):
             readers = [(job, job.post.text) for job in jobs if job.post and name in job.features]
             for (job, _), cut in zip(readers, self.processor.too_long(name, [t for _, t in readers]), strict=True):
@@ -148,6 +152,12 @@ class FakeNewsPipeline(Pipeline):
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
+
+
+def _with_our_keys(post: Mapping[Any, Any]) -> dict[Any, Any]:
+    """The post, with "Text", "IMAGE" or "Id" also under the name that we read."""
+    folded = {str(key).strip().lower(): value for key, value in post.items()}
+    return {**{key: folded[key] for key in ("id", "text", "image") if key in folded}, **post}
 
 
 def _rows(inputs: Any) -> Iterable[Any]:

@@ -86,7 +86,13 @@ def test_detect_reads_pseudo_labels_only_when_transductive(glpn, checkpoint, cli
 
 
 @pytest.mark.parametrize(
-    "more", [["--variant", "fcn"], ["--variant", "fcn-lp-llm"], ["--preset", "paper-en", "--clip_encoder", "tiny/clip"]]
+    "more",
+    [
+        ["--variant", "fcn"],
+        ["--mixed_precision", "bf16"],
+        ["--variant", "fcn-lp-llm"],
+        ["--preset", "paper-en", "--clip_encoder", "tiny/clip"],
+    ],
 )
 def test_the_comparisons_and_the_papers_recipe_train(dataset, tmp_path, more):
     output = train(dataset, tmp_path, *GLPN, "--epochs", 20, *more)

@@ -43,7 +43,7 @@ def test_verdicts_need_their_polarity(annotate, own_dataset):
     found = columns(own_dataset)
     verdicts = [(found[row["id"]].get("pseudo_label"), found[row["id"]].get("pseudo_confidence")) for row in rows]
     assert verdicts == [(0, 0.85), (1, None), (None, None)]
-    annotate(rows, *mapping[2:], "--fake-label", "1")
+    annotate(rows, *mapping[2:], "--fake-label", "0")
     assert "pseudo_confidence" not in columns(own_dataset)["p0"]
 
 

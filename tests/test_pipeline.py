@@ -75,6 +75,8 @@ def test_every_kind_of_collection_gives_the_same_results_in_order(detect):
     for inputs in (tuple(POSTS), iter(POSTS), table, table.to_iterable_dataset(), pd.DataFrame(POSTS)):
         assert list(detect(inputs)) == expected
     assert detect([]) == []
+    frame = pd.DataFrame(POSTS).rename(columns=str.title)
+    assert detect(frame) == expected and detect(frame.iloc[0]) == detect(POSTS[0])
     assert (
         detect("ferry")["fake_probability"]
         == detect({"text": "ferry", "role": "x", "content": "y"})["fake_probability"]

@@ -87,7 +87,13 @@ def test_splits_by_event_time_and_chance():
         split(rows, "time")
     for number, row in enumerate(rows):
         row.time = 1_700_000_000 + number
-    assert split(rows, "time") == ["train"] * 204 + ["validation"] * 36 + ["test"] * 60
+    with pytest.raises(ValueError, match="leaves no validation rows"):  # All of them are copies of earlier posts.
+        split(rows, "time")
+    rows = [
+        Row("", noise(i if i != 65 else 0), label=i % 2, time=f"2024-01-0{1 + (i >= 30) + (i >= 70)}")
+        for i in range(100)
+    ]
+    assert split(rows, "time") == ["train"] * 30 + ["validation"] * 35 + ["train"] + ["validation"] * 4 + ["test"] * 30
 
 
 def test_folds_hold_whole_groups_of_even_weight():
@@ -103,6 +109,7 @@ def test_folds_hold_whole_groups_of_even_weight():
         ("01/02/2024", "14.03.2024"),
         ("2/1/2024", "3/14/2024"),
         ("1 Feb 2024", "Thu Mar 14 00:00:00 +0000 2024"),
+        ("2024年2月1日", "2024/3/14"),
         (45323, "1710374400000"),
     ],
 )
@@ -113,6 +120,8 @@ def test_dates_as_people_write_them(times):
 def test_an_ambiguous_date_is_not_guessed():
     with pytest.raises(ValueError, match=r"line 2.*day first or month first"):
         read_times([Row("", "", time="01/02/2024", origin="line 2")])
+    with pytest.raises(ValueError, match="not a clear date"):
+        read_times([Row("", "", time="24-01-31")])
 
 
 def test_the_audit_finds_what_was_planted():

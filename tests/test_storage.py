@@ -102,8 +102,10 @@ def test_other_folders_damaged_shards_and_later_formats_are_refused(prepare, own
         read_dataset(own_dataset)
 
 
-def test_preparing_again_keeps_the_teachers_columns(cli, dataset, own_dataset):
-    cli("prepare", "table", dataset.parent / "posts.csv", "--output", own_dataset, "--seed", 5)
+@pytest.mark.parametrize("from_source", [True, False])
+def test_preparing_again_keeps_the_teachers_columns(cli, dataset, own_dataset, from_source):
+    source, own_dataset = (dataset.parent / "posts.csv", own_dataset) if from_source else (dataset, own_dataset / "new")
+    cli("prepare", "table", source, "--output", own_dataset, "--split", "grouped", "--seed", 5)
     before, after = (
         {r.id: r.columns.get("text_reasoning") for r in read_dataset(d).rows} for d in (dataset, own_dataset)
     )

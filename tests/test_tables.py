@@ -60,6 +60,7 @@ def workbook(path, **sheets):
         ("a.csv", CLEAN.replace("fake", " FAKE. ").replace(",real", ",Non-Rumour")),
         ("a.csv.gz", gzip.compress(CLEAN.encode())),
         ("a.json", json.dumps(RECORDS, indent=2)),
+        ("a.json", pd.DataFrame(RECORDS).to_json()),
         ("a.json", json.dumps({"count": 3, "posts": RECORDS})),
         ("a.json", "\n".join(map(json.dumps, RECORDS))),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)).replace('"text"', '"Text"')),
@@ -85,7 +86,8 @@ def test_workbooks_parquet_and_datasets_folders_read_the_same(tmp_path):
     assert read(tmp_path / "a.parquet") == (EXPECTED, [])
     # Here fake is class 0, and the dataset says so.
     classes = datasets.Dataset.from_list(RECORDS).class_encode_column("label")
-    datasets.DatasetDict(test=classes).save_to_disk(tmp_path / "disk")
+    for shards in (2, 1):  # The second save leaves the first one's files behind.
+        datasets.DatasetDict(test=classes).save_to_disk(tmp_path / "disk", num_shards={"test": shards})
     assert read(tmp_path / "disk") == (EXPECTED, [])
     (tmp_path / "repo").mkdir()
     saved(tmp_path / "repo", "train.csv", CLEAN)
@@ -124,8 +126,14 @@ def test_a_stray_quote_swallows_no_rows(tmp_path):
     assert [text for _, text, _ in read(tsv)[0]] == ['"open', "plain", 'close"']
     with pytest.raises(ValueError, match="line 2: unexpected end of data"):
         read(saved(tmp_path, "a.csv", 'id,text\n1,"open, and\n2,plain\n'))
-    with pytest.raises(ValueError, match="line 2: a quote that opens here takes in the rows below"):
-        read(saved(tmp_path, "b.csv", 'id,text,label\n1,"open,fake\n2,plain,real\n3,close",real\n'))
+    rows, left_out = read(saved(tmp_path, "b.csv", 'text,label\n"open,fake\nplain, too,real\nclose",real\nnext,real\n'))
+    assert len(rows) == 1 and "takes in the rows down to line 4" in left_out[0][1]
+
+
+def test_quotes_that_are_no_fault_are_read_as_meant(tmp_path):
+    assert read(saved(tmp_path, "a.csv", 'id,text,label\n1,"a, b\nc, d",fake\n'))[0] == [("1", "a, b\nc, d", 1)]
+    typed = saved(tmp_path, "b.csv", 'id,text\n1,"No" he said\n2,"Hello, you"\n')
+    assert [text for _, text, _ in read(typed)[0]] == ['"No" he said', "Hello, you"]
 
 
 def test_one_column_keeps_its_commas(tmp_path):

@@ -22,6 +22,7 @@ from dataset_scripts.teacher.questions import Answer
         ("<think>It is real? No.</think>\nfake 60", (1, 0.6)),
         ("回答：假，把握 80", (1, 0.8)),
         ("fake 2012", (1, None)),
+        ("Fake 9/10", (1, 0.9)),
     ],
 )
 def test_verdicts(text, expected):
@@ -38,6 +39,11 @@ def test_verdicts(text, expected):
         "Verdict: fake. Answer: real",
         "<think>fake",
         "真假难辨",
+        "I don't think this is real.",
+        "It is true that it rained",
+        "Real-world evidence is thin",
+        "真实性存疑",
+        "假设如此",
     ],
 )
 def test_an_unclear_verdict_is_none(text):

@@ -220,6 +220,12 @@ def test_a_field_that_the_model_refuses_is_left_out(annotate, data):
     assert len(stub.bodies) == 15 and stub.bodies[-1]["max_completion_tokens"] == 16
 
 
+def test_an_error_that_echoes_one_request_changes_no_other(annotate):
+    with stub_server(lambda body, _: (422, {}, body) if noise(0) in prompt_of(body) else completion("fake")) as stub:
+        assert "1 questions failed: HTTP 422" in annotate(stub, *VERDICTS, "--concurrency", 1).out
+    assert stub.bodies[-1]["temperature"] == 0 and stub.bodies[-1]["logprobs"]
+
+
 def test_concurrency_is_used_and_bounded(annotate):
     together = threading.Barrier(4, timeout=20)
     with stub_server(lambda *_: (together.wait(), completion("fake"))[1]) as stub:

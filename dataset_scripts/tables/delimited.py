@@ -2,12 +2,15 @@
 
 import csv
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
-from .records import MAX_ROWS_ABOVE_HEADER, Record, TableOptions, records_under
+from ..labels import is_label
+from .records import MAX_ROWS_ABOVE_HEADER, Record, TableOptions, fold, records_under
 from .text_files import lines_of, open_text
 
 SEPARATORS = ",;\t|"
@@ -30,20 +33,37 @@ class Layout:
         """(first line, last line, cells) of each row under the header."""
         skipped = self.lines_above + 1
         with open_text(self.path, self.encoding) as file:
-            reader = csv.reader(
-                islice(lines_of(file), skipped, None),
-                delimiter=self.separator,
-                quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-                skipinitialspace=self.spaced,
-                strict=True,
-            )
-            line = skipped + 1
+            lines = islice(lines_of(file), skipped, None)
+            if not quoted:
+                yield from ((number, number, self._cells(text)) for number, text in enumerate(lines, skipped + 1))
+                return
+            reader, line = self._reader(lines), skipped + 1
             try:
                 for cells in reader:
                     yield line, skipped + reader.line_num, cells
                     line = skipped + reader.line_num + 1
             except csv.Error as error:
                 raise BadQuoting(f"{self.path} line {line}: {error}. {_ADVICE}") from None
+
+    def swallows_rows(self, cells: list[str]) -> bool:
+        """Whether a row that spans lines is really several: more than one of its lines has a label in its place."""
+        names = [fold(name) for name in self.header]
+        if "label" not in names or len(names) < 2:
+            return False
+        place = names.index("label")
+        lines = [line.split(self.separator) for line in re.split(r"[\r\n]+", self.separator.join(cells))]
+        whole = [line for line in lines if len(line) >= len(names)]
+        return sum(is_label(line[place]) or is_label(line[place - len(names)]) for line in whole) > 1
+
+    def _cells(self, line: str) -> list[str]:
+        """One line on its own. In a CSV only the line with the stray quote is read as plain text."""
+        if self.separator != "\t":
+            with suppress(csv.Error):
+                return next(self._reader([line]), [])
+        return line.rstrip("\r\n").split(self.separator + " " * self.spaced)
+
+    def _reader(self, lines: Iterable[str]) -> Any:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=self.spaced, strict=True)
 
 
 class BadQuoting(ValueError):
@@ -53,8 +73,17 @@ class BadQuoting(ValueError):
 def read_delimited(path: Path, options: TableOptions) -> Iterator[Record]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARACTERS))
     layout = _find_layout(path, options)
-    rows = layout.rows(options.quoted and _is_quoted(layout))
-    return records_under(layout.header, ((f"{path.name} line {n}", cells) for n, _, cells in rows), options, path)
+    quoted = options.quoted and _is_quoted(layout)
+
+    def rows() -> Iterator[tuple[str, list[str]] | Record]:
+        for first, last, cells in layout.rows(quoted):
+            origin = f"{path.name} line {first}"
+            if first != last and layout.swallows_rows(cells):
+                yield Record(origin, {}, f"a quote that opens here takes in the rows down to line {last}. {_ADVICE}")
+            else:
+                yield origin, cells
+
+    return records_under(layout.header, rows(), options, path)
 
 
 def _find_layout(path: Path, options: TableOptions) -> Layout:
@@ -86,25 +115,9 @@ def _is_quoted(layout: Layout) -> bool:
         return all(len(cells) == len(layout.header) for _, _, cells in layout.rows(False) if "".join(cells).strip())
 
     try:
-        swallowing = [first for first, last, cells in layout.rows(True) if first != last and _swallows(layout, cells)]
+        spanning = sum(first != last for first, last, _ in layout.rows(True))
     except BadQuoting:
         if one_row_a_line():
             return False
         raise
-    if swallowing and layout.separator != "\t":
-        raise BadQuoting(
-            f"{layout.path} line {swallowing[0]}: a quote that opens here takes in the rows below. {_ADVICE}"
-        )
-    return not swallowing
-
-
-def _swallows(layout: Layout, cells: list[str]) -> bool:
-    """Whether each line of a row that spans several has just the cells of a row of its own."""
-    lines = [line for line in re.split(r"[\r\n]", layout.separator.join(cells)) if line]
-    # With two columns, one comma a line is just as likely to be prose.
-    enough = 2 if layout.separator == "\t" else 3
-    return (
-        len(lines) > 1
-        and len(layout.header) >= enough
-        and all(line.count(layout.separator) == len(layout.header) - 1 for line in lines)
-    )
+    return not (spanning and layout.separator == "\t" and one_row_a_line())

@@ -68,6 +68,9 @@ def _read_document(path: Path, options: TableOptions) -> Iterator[Record]:
         if len(lists) > 1:
             raise ValueError(f"{path} holds several lists ({', '.join(lists)}); save the posts as one")
         document = document[lists[0]] if lists else document
+    if isinstance(document, dict) and document and all(isinstance(column, dict) for column in document.values()):
+        keys = dict.fromkeys(key for column in document.values() for key in column)  # By column, as pandas saves it.
+        document = [{name: column.get(key) for name, column in document.items()} for key in keys]
     for number, value in enumerate(document if isinstance(document, list) else [document], 1):
         yield _record(f"{path.name} record {number}", value)
 

@@ -1,5 +1,6 @@
 """Open any table: a file, a `datasets` folder or a Hub dataset."""
 
+import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -48,8 +49,12 @@ def _extension(path: Path) -> str:
 def _dataset_files(folder: Path) -> list[tuple[str | None, Path]]:
     """`datasets` says which file is in which split. We read them ourselves: it would turn the id "007" into 7."""
     files: list[tuple[str | None, Path]]
-    if (folder / "dataset_dict.json").exists() or (folder / "state.json").exists():
-        files = [(f.parent.name if f.parent != folder else None, f) for f in sorted(folder.rglob("data-*.arrow"))]
+    if (folder / "dataset_dict.json").exists():
+        names = json.loads((folder / "dataset_dict.json").read_bytes())["splits"]
+        files = [(name, file) for name in names for _, file in _dataset_files(folder / name)]
+    elif (folder / "state.json").exists():  # It lists the shards; an earlier save may have left others.
+        shards = json.loads((folder / "state.json").read_bytes())["_data_files"]
+        files = [(None, folder / shard["filename"]) for shard in shards]
     else:
         try:
             splits = load_dataset_builder(str(folder)).config.data_files

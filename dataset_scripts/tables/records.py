@@ -89,12 +89,16 @@ def fold(name: str) -> str:
 
 
 def records_under(
-    header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]]], options: TableOptions, path: Path
+    header: Sequence[Any], rows: Iterable[tuple[str, Sequence[Any]] | Record], options: TableOptions, path: Path
 ) -> Iterator[Record]:
     """Join (origin, cells) rows to their header. Empty rows are passed over; short ones are padded."""
     names = _column_names(header, options, path)
     unnamed = {name for name, cell in zip(names, header, strict=True) if is_blank(cell)}
-    for origin, row in rows:
+    for item in rows:
+        if isinstance(item, Record):  # Already known to be unreadable.
+            yield item
+            continue
+        origin, row = item
         if all(map(is_blank, row)):
             continue
         cells = dict(zip(names, [*row, *[""] * (len(names) - len(row))], strict=False))

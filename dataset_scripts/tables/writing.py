@@ -39,7 +39,8 @@ def write_table(rows: Iterable[Cells], path: Path) -> None:
             for cells in rows:
                 file.write(json_line(cells) + "\n")
                 for name, value in _flatten(cells).items():
-                    types.setdefault(name, set()).add(type(value))
+                    too_large = isinstance(value, int) and abs(value) >= 2**63  # For Parquet, which gets it as text.
+                    types.setdefault(name, set()).add(str if too_large else type(value))
 
         def flat_rows() -> Iterator[Cells]:
             with lines.open(encoding="utf-8", newline="\n") as file:

@@ -9,6 +9,7 @@ from .prompts import count_han
 from .questions import Answer
 
 MIN_CHAIN_WORDS = 2
+VERDICT_CHARACTERS = 4000
 
 _THINKING = re.compile(r".*</think>|<think>.*", re.DOTALL)
 _REFUSAL = re.compile(
@@ -29,14 +30,16 @@ _WORDS = {
     "真": REAL,
     "真实": REAL,
 }
-# The verdict opens the answer, or follows a lead-in. One that is only mentioned ("not fake", "fake or real") is none.
+# The verdict opens a line or a sentence, perhaps after a lead-in, and ends a clause. A mere mention is none, as in
+# "I don't think this is real", "Real-world evidence", "fake or real" or "真伪难辨".
 _VERDICT = re.compile(
-    r"(?:^|reply|answer|verdict|label|detection|\b(?:this|it|post|news) is|回答|结论|判断)[\W_]*"
-    r"(fake|false|real|true|虚假|谣言|真实|假|真)(?![a-z假])(?!\s*(?:or\b|/|还是))",
+    r"(?:(?:^|[.!。\n])\W{0,20}(?:(?:this|it|(?:this|the) (?:post|news|claim)) is)?"
+    r"|(?:reply|answer|verdict|label|detection|回答|结论|判断)[\"'*\]]*(?: is|\s*[:：,]))[\W_]{0,20}?"
+    r"(fake|false|real|true|虚假|谣言|真实|假|真)(?: news|的)?(?=\s*(?:$|\n|[^\w\s/?？-]|\d|confidence|- ))",
     re.IGNORECASE,
 )
 _CONFIDENCE = re.compile(
-    r"(?:[\W_]*|.*?(?:confidence|把握|置信度)\D*?)(\d+(?:\.\d+)?)(\s*%)?", re.IGNORECASE | re.DOTALL
+    r"(?:[\W_]*|.*?(?:confidence|把握|置信度)\D*?)(\d+(?:\.\d+)?)\s*(?:(%)|/\s*([1-9]\d*))?", re.IGNORECASE | re.DOTALL
 )
 
 
@@ -55,7 +58,7 @@ def read_chain(answer: Answer) -> str:
 def read_verdict(answer: Answer) -> tuple[int, float | None]:
     """The label, and its confidence: from token probabilities if there are any, else as stated, else None."""
     text = _said(answer)
-    found = list(_VERDICT.finditer(text))
+    found = list(_VERDICT.finditer(text[:VERDICT_CHARACTERS]))
     labels = {_WORDS[match[1].lower()] for match in found}
     if len(labels) != 1:
         raise UnusableAnswer("no clear verdict")
@@ -88,5 +91,6 @@ def _stated_confidence(rest: str) -> float | None:
     if not (match := _CONFIDENCE.match(rest)):
         return None
     number = float(match[1])
-    confidence = number if number <= 1 and "." in match[1] and not match[2] else number / 100
+    is_share = number <= 1 and "." in match[1] and not match[2]
+    confidence = number / (float(match[3]) if match[3] else 1 if is_share else 100)
     return confidence if confidence <= 1 else None

@@ -24,7 +24,7 @@ def editing(folder: Path, embedder: str | None = None) -> Iterator[Corpus]:
 
 def set_answer(row: Row, column: str, value: Any) -> None:
     """Set a column, or with None clear it, and drop what was derived from its old value."""
-    if row.columns.get(column) != value:
+    if row.columns.get(column) != value or column == "pseudo_label":
         row.columns.pop("pseudo_confidence" if column == "pseudo_label" else f"{column}_embedding", None)
     if value is None:
         row.columns.pop(column, None)

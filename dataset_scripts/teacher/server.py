@@ -1,6 +1,7 @@
 """A teacher behind any OpenAI-compatible server."""
 
 import json
+import logging
 import random
 import threading
 import time
@@ -15,6 +16,8 @@ from modeling_shared.post_error import PostError
 from .chat_protocol import OPTIONAL_FIELDS, completions_url, read_completion, request_body, retry_after
 from .credentials import KEY_VARIABLE, api_key_for
 from .questions import Answer, Question, TeacherError
+
+logger = logging.getLogger(__name__)
 
 FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 30.0
 MAX_RETRY_AFTER_SECONDS = 600
@@ -49,7 +52,7 @@ class ServerTeacher:
         self.url, self.key = completions_url(base_url), api_key_for(base_url)
         self.concurrency, self.timeout, self.retries = concurrency, timeout, retries
         self._budget = None if max_requests is None else threading.Semaphore(max_requests)
-        self._refused_fields: set[str] = set()
+        self._refused_fields: frozenset[str] = frozenset()
         self._quiet_until = 0.0
         self._stopped = threading.Event()
 
@@ -98,26 +101,30 @@ class ServerTeacher:
                 )
         return self._request(client, question)
 
-    def _request(self, client: httpx2.Client, question: Question) -> Answer:
+    def _request(self, client: httpx2.Client, question: Question, suspects: frozenset[str] = frozenset()) -> Answer:
         # One Retry-After quiets every thread: the limit is the account's, not the question's.
         while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stopped.wait(pause):
             pass
         if self._stopped.is_set() or (self._budget and not self._budget.acquire(blocking=False)):
             raise NotSent
         try:
-            body = request_body(question, self.model, frozenset(self._refused_fields))
+            body = request_body(question, self.model, suspects | self._refused_fields)
         except PostError as error:
             raise TeacherError(str(error)) from None
         response, text = self._post(client, body)
         status = response.status_code
         if status == 200:
             try:
-                return read_completion(json.loads(text))
+                answer = read_completion(json.loads(text))
             except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
                 raise Retry("the reply is not a chat completion") from None
+            if confirmed := suspects - self._refused_fields:
+                logger.warning("The server refuses %s; going on without", ", ".join(sorted(confirmed)))
+                self._refused_fields |= confirmed
+            return answer
         if status in (400, 422) and (named := [name for name in OPTIONAL_FIELDS if name in body and name in text]):
-            self._refused_fields.update(named)
-            return self._request(client, question)
+            # An error may merely echo the request, so a field is dropped for good only if that helps.
+            return self._request(client, question, suspects.union(named))
         if status in (408, 409, 429) or status >= 500:
             if (seconds := retry_after(response.headers.get("Retry-After"))) > MAX_RETRY_AFTER_SECONDS:
                 raise Hopeless(f"HTTP {status}: the server asks for a wait of {seconds:.0f} s; run again after it")

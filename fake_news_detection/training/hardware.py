@@ -1,15 +1,18 @@
 """The Accelerator, set up for this machine."""
 
 import os
+from datetime import timedelta
 from pathlib import Path
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 
 from .options import TrainingOptions
 
 
 def make_accelerator(options: TrainingOptions) -> Accelerator:
+    # The other processes wait while the first one encodes, which may take hours.
+    waiting = [InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))]
     return Accelerator(
         # Without this, processes launched on a CPU never connect, and each trains alone as rank 0.
         cpu=not torch.accelerator.is_available(),
@@ -17,7 +20,7 @@ def make_accelerator(options: TrainingOptions) -> Accelerator:
         log_with=options.report_to,
         project_dir=str(Path(options.output_dir, "logs")) if options.report_to else None,
         # A batch may lack a view, or a teacher. Every process builds the same buffers, and a graph's are large.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)],
+        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False), *waiting],
     )
 
 
