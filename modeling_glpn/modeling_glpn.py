@@ -74,10 +74,17 @@ class GLPNLLMModel(DetectorModel):
         self.dropout = nn.Dropout(config.feature_dropout)
         self.network = make_network(sum(widths), config)
         self.graph = TrainingGraph(config.graph_shapes)
+        self._projections: tuple[Any, Tensor, Tensor] | None = None
         self.post_init()
 
     def set_graph(self, graph: TrainingGraph) -> None:
         self.graph, self.config.graph_shapes = graph.to(self.device), graph.shapes()
+        self._projections = None
+
+    def train(self, mode: bool = True) -> "GLPNLLMModel":
+        if mode:
+            self._projections = None
+        return super().train(mode)
 
     def forward(
         self,
@@ -110,14 +117,16 @@ class GLPNLLMModel(DetectorModel):
 
         threshold = self.config.similarity_threshold
         new = NewPosts(vectors, ends, ends.new_zeros(2, 0), self.graph.index.search(vectors, threshold))
-        logits = self.network(None, nodes, self._one_hot(trusted))
+        slots = self._one_hot(trusted)
+        nodes = self.network.project(nodes, slots)
+        logits = self.network(None, nodes, slots)
         linked = [(ends.new_zeros(0), nodes.new_zeros(0))] * len(nodes)
         for i, one in new.each_linked():
             linked[i] = self.graph.nearest(one, NEIGHBOURS_SHOWN)
             if not transductive:
-                logits = logits.index_put([ends.new_tensor([i])], self._attach(one, nodes[[i]], trusted[[i]]))
+                logits = logits.index_put([ends.new_tensor([i])], self._attach(one, nodes[[i]], slots[[i]]))
         if transductive:
-            logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, trusted)
+            logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, slots)
         loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
         return GLPNLLMOutput(loss=loss, logits=logits / self.config.temperature, linked=linked)
 
@@ -153,20 +162,38 @@ class GLPNLLMModel(DetectorModel):
             for posts, cosines in output.linked
         ]
 
-    def _attach(self, new: NewPosts, nodes: Tensor, trusted: Tensor) -> Tensor:
+    def _attach(self, new: NewPosts, projected: Tensor, slots: Tensor) -> Tensor:
         """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
         if not self.network.hops:
-            return self.network(None, nodes, self._one_hot(trusted))
+            return self.network(None, projected, slots)
         posts = self.graph.within(new.hits[1], self.network.hops)
-        labels = self._one_hot(torch.cat([self._known_labels(posts), trusted]))
+        slots = torch.cat([self._one_hot(self._known_labels(posts)), slots])
         graph = self.graph.subgraph(posts, new)
-        return self.network(graph, torch.cat([self._stored_features(posts), nodes]), labels)[len(posts) :]
+        return self.network(graph, torch.cat([self._projected(posts), projected]), slots)[len(posts) :]
+
+    def _projected(self, posts: Tensor) -> Tensor:
+        """X'W of these training posts. In inference each is computed once, for as long as the weights are unchanged."""
+
+        def project(some: Tensor) -> Tensor:
+            return self.network.project(self._stored_features(some), self._one_hot(self._known_labels(some)))
+
+        if torch.is_grad_enabled() or torch.is_inference_mode_enabled():
+            return project(posts)
+        weights = [(parameter.data_ptr(), parameter._version) for parameter in self.network.parameters()]
+        if self._projections is None or self._projections[0] != weights:
+            nothing = project(posts[:0])
+            table = nothing.new_empty(len(self.graph.labels), nothing.shape[1])
+            self._projections = weights, table, torch.zeros_like(self.graph.is_pseudo)
+        _, table, known = self._projections
+        fresh = posts[~known[posts]]
+        table[fresh], known[fresh] = project(fresh), True
+        return table[posts]
 
     def _masked_loss(self, masking: Masking) -> Tensor:
         posts, masked, cut_off, unseen = masking
         targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
         labels = self._one_hot(torch.where(masked, UNLABELLED, self._known_labels(posts)))
-        nodes = self.dropout(self._stored_features(posts))
+        nodes = self.network.project(self.dropout(self._stored_features(posts)), labels)
         graph = self.graph.subgraph(posts, cut_off=cut_off)
         if not isinstance(self.network, FCN):
             return self._mean_loss(self.network(graph, nodes, labels), targets.where(masked, UNLABELLED))

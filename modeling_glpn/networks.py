@@ -1,6 +1,7 @@
-"""The paper's network and its comparisons. Each maps (graph, node features, one-hot labels) to logits.
+"""The paper's network and its comparisons.
 
-`hops` is how far a node's logits reach. Without a graph, every node is alone.
+Each first projects every node on its own (`project`), which can be kept for the training posts, and then runs over
+the graph. `hops` is how far a node's logits reach. Without a graph, every node is alone.
 """
 
 from itertools import pairwise
@@ -16,9 +17,9 @@ from .graph import Graph
 FCN_WIDTH = 32
 
 
-def convolve(graph: Graph | None, layer: Any, values: Tensor) -> Tensor:
-    """A GCN layer (Kipf and Welling): D^-1/2 A D^-1/2 X W + b."""
-    return layer(values) if graph is None else graph.convolve(linear(values, layer.weight)) + layer.bias
+def convolve(graph: Graph | None, projected: Tensor, bias: Any) -> Tensor:
+    """A GCN layer (Kipf and Welling), given X W: D^-1/2 A D^-1/2 X W + b."""
+    return (projected if graph is None else graph.convolve(projected)) + bias
 
 
 class LabelPropagation(nn.Module):
@@ -34,9 +35,12 @@ class LabelPropagation(nn.Module):
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(config.hidden_size, 2)
 
-    def forward(self, graph: Graph | None, features: Tensor, labels: Tensor) -> Tensor:
-        hidden = convolve(graph, self.hidden, torch.cat([features, self.label_scale * labels], dim=1)).relu()
-        return convolve(graph, self.classifier, self.dropout(hidden))
+    def project(self, features: Tensor, labels: Tensor) -> Tensor:
+        return linear(torch.cat([features, self.label_scale * labels], dim=1), self.hidden.weight)
+
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
+        hidden = self.dropout(convolve(graph, projected, self.hidden.bias).relu())
+        return convolve(graph, linear(hidden, self.classifier.weight), self.classifier.bias)
 
 
 class FCN(nn.Module):
@@ -53,21 +57,24 @@ class FCN(nn.Module):
         super().__init__()
         self.propagate = config.variant != "fcn"
         self.hops = 4 + self.propagate
-        self.layers = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([width, *[FCN_WIDTH] * 3, 2]))
+        self.layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([width, *[FCN_WIDTH] * 3, 2]))
         self.dropout = nn.Dropout(config.dropout)
         if self.propagate:
             self.transform = nn.Linear(FCN_WIDTH, FCN_WIDTH)
             self.attend_own, self.attend_other = nn.Linear(FCN_WIDTH, 2), nn.Linear(FCN_WIDTH, 2, bias=False)
 
-    def forward(self, graph: Graph | None, features: Tensor, labels: Tensor) -> Tensor:
-        return self.stages(graph, features, labels)[-1]
+    def project(self, features: Tensor, labels: Tensor) -> Tensor:
+        return linear(features, self.layers[0].weight)
 
-    def stages(self, graph: Graph | None, features: Tensor, labels: Tensor) -> list[Tensor]:
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
+        return self.stages(graph, projected, labels)[-1]
+
+    def stages(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> list[Tensor]:
         """h, the logits of p, and with `propagate` those of y."""
-        hidden = features
-        for layer in self.layers[:-1]:
-            hidden = self.dropout(convolve(graph, layer, hidden).relu())
-        logits = convolve(graph, self.layers[-1], hidden)
+        for layer, following in pairwise(self.layers):
+            hidden = self.dropout(convolve(graph, projected, layer.bias).relu())
+            projected = linear(hidden, following.weight)
+        logits = convolve(graph, projected, self.layers[-1].bias)
         if not self.propagate:
             return [hidden, logits]
         spread = torch.where(labels.any(1, keepdim=True), labels, logits.detach().softmax(-1))
@@ -90,8 +97,11 @@ class VerdictAlone(nn.Module):
         # The training loop needs a parameter. No loss depends on it.
         self.sureness = nn.Linear(1, 1, bias=False)
 
-    def forward(self, graph: Graph | None, features: Tensor, labels: Tensor) -> Tensor:
+    def project(self, features: Tensor, labels: Tensor) -> Tensor:
         return labels * self.sureness.weight.exp()
+
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
+        return projected
 
 
 def make_network(width: int, config: GLPNLLMConfig) -> LabelPropagation | FCN | VerdictAlone:

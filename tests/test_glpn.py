@@ -64,6 +64,7 @@ def test_a_new_post_equals_the_full_graph_with_only_that_post_added(tangle, vari
     rows, store = tangle
     train, new = rows[:90], rows[90:]
     task = make_task(train, store, variant=variant)
+    task.margins(new)  # What this keeps of the old weights must not be used below.
     for parameter in task.model.parameters():
         torch.nn.init.normal_(parameter, std=0.3)
     alone = [full_graph_margins(task, train, [row])[0] for row in new]

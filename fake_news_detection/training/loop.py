@@ -12,14 +12,16 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from tqdm.auto import tqdm
 
+from dataset_scripts.copies import number_alike
 from dataset_scripts.corpus import Row
 
 from .calibration import fit_temperature
 from .options import TrainingOptions
 from .progress import Progress, learned_weights, load_progress, save_progress
-from .task import Task
+from .task import Task, draw_per_picture
 
 MAX_GRADIENT_NORM = 1.0
+VALIDATION_POSTS_PER_IMAGE = 6
 SECONDS_BETWEEN_SAVES = 2.0
 
 
@@ -44,6 +46,11 @@ def fit(
         progress = load_progress(progress_file, fingerprint, task.model, optimizer)
         if accelerator.scaler:
             accelerator.scaler.load_state_dict(progress.scaler)
+
+    # Each picture is weighed once, so a few of its posts tell as much as all of them.
+    pictures = number_alike([row.picture for row in validation])
+    watched = draw_per_picture(pictures, VALIDATION_POSTS_PER_IMAGE, np.random.default_rng(0), repeat=False)
+    validation = [validation[i] for i in watched.tolist()]
 
     saved_at = -math.inf
     hidden = not accelerator.is_main_process
