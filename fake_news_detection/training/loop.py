@@ -22,6 +22,8 @@ from .task import Task, draw_per_picture
 
 MAX_GRADIENT_NORM = 1.0
 VALIDATION_POSTS_PER_IMAGE = 6
+# On a small validation split a barely trained model often looks best by luck. None is kept before this many updates.
+MIN_UPDATES = 40
 SECONDS_BETWEEN_SAVES = 2.0
 
 
@@ -57,13 +59,14 @@ def fit(
     name = "Resuming" if progress.epoch else "Training"
     with tqdm(desc=name, unit=" epochs", total=options.epochs, initial=progress.epoch, disable=hidden) as bar:
         while progress.epoch < min(options.epochs, progress.best_epoch + options.patience):
-            train_loss = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
-            progress.epoch += 1
+            train_loss, updates = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
+            provisional = progress.updates < MIN_UPDATES
+            progress.epoch, progress.updates = progress.epoch + 1, progress.updates + updates
             loss = _validate_average(task, validation, progress, options.weight_averaging)
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
             if not math.isfinite(loss + train_loss):
                 raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
-            if loss < progress.best_loss:
+            if loss < progress.best_loss or provisional:
                 progress.best_epoch, progress.best_loss, progress.best = progress.epoch, loss, progress.averaged
             progress.history.append({"train_loss": train_loss, "validation_loss": loss})
             accelerator.log(progress.history[-1], step=progress.epoch)
@@ -94,8 +97,8 @@ def _validate_average(task: Task, validation: list[Row], progress: Progress, ave
 
 def run_epoch(
     task: Task, model: Any, optimizer: Any, epoch: int, options: TrainingOptions, accelerator: Accelerator
-) -> float:
-    """One pass over the rows that the task draws. Returns the mean loss."""
+) -> tuple[float, int]:
+    """One pass over the rows that the task draws. Returns the mean loss, and the number of updates."""
     rank, processes, steps = accelerator.process_index, accelerator.num_processes, options.gradient_accumulation_steps
     order = task.plan_epoch(np.random.default_rng([options.seed, epoch]))
     rng = np.random.default_rng([options.seed, epoch, rank + 1])
@@ -113,4 +116,4 @@ def run_epoch(
         accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         optimizer.zero_grad()
-    return accelerator.reduce(total, "sum").item() / len(order)
+    return accelerator.reduce(total, "sum").item() / len(order), len(updates)

@@ -20,6 +20,7 @@ PROGRESS_FILE = "unfinished_run.safetensors"
 class Progress:
     fingerprint: str
     epoch: int = 0
+    updates: int = 0
     best_epoch: int = 0
     best_loss: float = math.inf
     history: list[dict[str, float]] = field(default_factory=list)
