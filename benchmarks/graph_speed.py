@@ -49,7 +49,7 @@ def main() -> None:
 
     graph = measured("ours", lambda: Graph(ends, find_links(vectors, threshold), len(vectors)))
     dense = measured("dense", lambda: dense_adjacency(vectors, ends, threshold))
-    ours = torch.zeros_like(dense).index_put_(tuple(graph.edges), torch.tensor(True))
+    ours = torch.zeros_like(dense).index_put_(tuple(graph.edges()), torch.tensor(True))
     print(f"{len(posts):,} posts, {int(dense.sum()):,} edges, of which {int((ours != dense).sum())} differ")
 
 

@@ -1,6 +1,5 @@
 """The cross-modal graph of section 3.3, without its edges written out."""
 
-from functools import cached_property
 from typing import Any
 
 import torch
@@ -53,16 +52,14 @@ class Graph:
         scale = self.degrees.rsqrt()[:, None]
         return (scale * self.sum_neighbours(scale * values)).to(values.dtype)
 
-    @cached_property
-    def edges(self) -> Tensor:
-        """(2, edges) between posts, both ways, self-loops included. This is quadratic in a picture's posts."""
-        check_links(int(self.degrees.double().sum()))
-        every = torch.arange(self.kinds.shape[1], device=self.kinds.device)
-        sides = [self._reach(every, start, end) for start in (TEXT, IMAGE) for end in (TEXT, IMAGE)]
-        first, second = self._distinct(sides)
-        which, sources = self.posts_of.lookup(first)
-        which, targets = self.posts_of.lookup(second[which])
-        return torch.stack([sources[which], targets])
+    def edges(self, first_post: int = 0) -> Tensor:
+        """(2, edges) from each post from `first_post` on, self-loops included. Quadratic in a picture's posts."""
+        check_links(int(self.degrees[first_post:].double().sum()))
+        kinds = self.kind_of[first_post:]
+        sides = [self._reach(kinds.unique(), start, end) for start in (TEXT, IMAGE) for end in (TEXT, IMAGE)]
+        sources, others = SparseLists.of_pairs(*self._distinct(sides), self.kinds.shape[1]).lookup(kinds)
+        which, targets = self.posts_of.lookup(others)
+        return torch.stack([sources[which] + first_post, targets])
 
     def product(self, values: Tensor) -> Tensor:
         by_kind = self.posts_of.sum(values.contiguous())

@@ -169,7 +169,7 @@ class GLPNLLMModel(DetectorModel):
         posts = self.graph.within(new.hits[1], self.network.hops)
         slots = torch.cat([self._one_hot(self._known_labels(posts)), slots])
         graph = self.graph.subgraph(posts, new)
-        return self.network(graph, torch.cat([self._projected(posts), projected]), slots)[len(posts) :]
+        return self.network(graph, torch.cat([self._projected(posts), projected]), slots, first=len(posts))
 
     def _projected(self, posts: Tensor) -> Tensor:
         """X'W of these training posts. In inference each is computed once, for as long as the weights are unchanged."""

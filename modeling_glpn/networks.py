@@ -1,7 +1,8 @@
 """The paper's network and its comparisons.
 
 Each first projects every node on its own (`project`), which can be kept for the training posts, and then runs over
-the graph. `hops` is how far a node's logits reach. Without a graph, every node is alone.
+the graph, giving the logits of the nodes from `first` on. `hops` is how far those reach.
+Without a graph, every node is alone.
 """
 
 from itertools import pairwise
@@ -38,9 +39,9 @@ class LabelPropagation(nn.Module):
     def project(self, features: Tensor, labels: Tensor) -> Tensor:
         return linear(torch.cat([features, self.label_scale * labels], dim=1), self.hidden.weight)
 
-    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> Tensor:
         hidden = self.dropout(convolve(graph, projected, self.hidden.bias).relu())
-        return convolve(graph, linear(hidden, self.classifier.weight), self.classifier.bias)
+        return convolve(graph, linear(hidden, self.classifier.weight), self.classifier.bias)[first:]
 
 
 class FCN(nn.Module):
@@ -66,10 +67,10 @@ class FCN(nn.Module):
     def project(self, features: Tensor, labels: Tensor) -> Tensor:
         return linear(features, self.layers[0].weight)
 
-    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
-        return self.stages(graph, projected, labels)[-1]
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> Tensor:
+        return self.stages(graph, projected, labels, first)[-1][first:]
 
-    def stages(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> list[Tensor]:
+    def stages(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> list[Tensor]:
         """h, the logits of p, and with `propagate` those of y."""
         for layer, following in pairwise(self.layers):
             hidden = self.dropout(convolve(graph, projected, layer.bias).relu())
@@ -82,7 +83,7 @@ class FCN(nn.Module):
         own, other = self.attend_own(transformed), self.attend_other(transformed)
         if graph is None:
             return [hidden, logits, (own + other).tanh() * spread]
-        i, j = graph.edges
+        i, j = graph.edges(first)
         messages = (own.index_select(0, i) + other.index_select(0, j)).tanh() * spread[j]
         return [hidden, logits, torch.zeros_like(spread).index_add(0, i, messages.to(spread.dtype))]
 
@@ -100,8 +101,8 @@ class VerdictAlone(nn.Module):
     def project(self, features: Tensor, labels: Tensor) -> Tensor:
         return labels * self.sureness.weight.exp()
 
-    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor) -> Tensor:
-        return projected
+    def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> Tensor:
+        return projected[first:]
 
 
 def make_network(width: int, config: GLPNLLMConfig) -> LabelPropagation | FCN | VerdictAlone:

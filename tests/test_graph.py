@@ -26,7 +26,7 @@ def test_the_graph_has_exactly_the_dense_edges(seed, posts, size):
     ends = torch.randint(-1, size, (posts, 2))
     ends[(ends < 0).all(1), 0] = 0
     graph, dense = Graph(ends, VectorIndex(vectors).links(0.9), size), dense_adjacency(vectors, ends, 0.9).float()
-    assert sorted(graph.edges.T.tolist()) == dense.nonzero().tolist()
+    assert sorted(graph.edges().T.tolist()) == dense.nonzero().tolist()
 
     values = torch.randn(posts, 4, requires_grad=True)
     scale = dense.sum(1).rsqrt()
@@ -61,7 +61,7 @@ def test_one_picture_or_text_in_50_000_posts_is_never_written_out(shared_side):
     graph = Graph(ends, torch.tensor([[1], [2]]), 50_001)
     assert (graph.degrees == 50_000).all() and len(graph.overcounted.items) == 50_002
     with pytest.raises(ValueError, match="over 50,000,000 links"):
-        _ = graph.edges
+        graph.edges()
 
 
 def test_missing_texts_and_pictures_link_to_nothing():
