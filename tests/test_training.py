@@ -84,7 +84,7 @@ def test_an_interrupted_run_resumes_exactly(dataset, tmp_path, cli, monkeypatch)
 def test_early_stopping_keeps_the_best_epoch(dataset, tmp_path, monkeypatch):
     expected = weights_of(train(dataset, tmp_path / "two", "--epochs", 2))
     losses = iter([0.1, 0.2, 0.3, 0.4, 0.1])
-    monkeypatch.setattr(loop, "MIN_UPDATES", 6)  # More than the first epoch has, so its low loss does not count.
+    monkeypatch.setattr(loop, "MIN_UPDATES", 10)  # An epoch has 7, so the first one's low loss does not count.
     monkeypatch.setattr(loop, "fit_temperature", lambda *_: (1, next(losses)))
     stopped = train(dataset, tmp_path / "stopped", "--epochs", 9, "--patience", 2)
     assert len(metrics_of(stopped)["training"]["history"]) == 4
