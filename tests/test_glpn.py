@@ -143,3 +143,14 @@ def test_propagation_finds_what_only_neighbours_know_and_pseudo_labels_add_to_it
     assert accuracy(unseen) < 0.65 and accuracy(unseen, transductive=True) > 0.9
     config.variant = "glpn"
     assert accuracy(unseen, transductive=True) < 0.65
+
+
+def test_a_huge_component_is_dealt_out_picture_by_picture():
+    # Two texts, one for each label, join 100 pictures each into a component.
+    torch.manual_seed(0)
+    labels = [i // 2 % 2 for i in range(400)]
+    rows = synthetic_rows(labels, [i // 2 for i in range(400)], labels)
+    task = make_task(rows, SyntheticStore(torch.randn(2, WIDTH), torch.randn(200, WIDTH)), batch_size=8)
+    order = task.plan_epoch(np.random.default_rng(0))
+    assert 0.3 < np.mean([labels[i] for i in order[:200]]) < 0.7
+    assert (order[::2] // 2 == order[1::2] // 2).all()

@@ -27,6 +27,7 @@ from .options import TrainingOptions
 from .task import SCORING_BATCH, draw_per_picture, margins_of
 
 UNSEEN_SHARE = 1 / 3
+MAX_BATCHES_TOGETHER = 8
 STANDARDIZING_SAMPLE = 20_000
 
 
@@ -89,8 +90,12 @@ class GraphTask:
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """Linked posts come together, so that a batch, which is cut from this order, keeps most of their edges."""
         posts = draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=False)
-        shuffles = [rng.permutation(len(self.pictures))[groups[posts]] for groups in (self.copies, self.components)]
-        return posts[np.lexsort(shuffles)]
+        by_copies, by_component = (
+            rng.permutation(len(self.pictures))[groups[posts]] for groups in (self.copies, self.components)
+        )
+        # Linked posts tend to share a label, so a huge component kept whole would teach one label for many steps.
+        is_huge = np.bincount(by_component)[by_component] > MAX_BATCHES_TOGETHER * self.options.batch_size
+        return posts[np.lexsort([by_copies, np.where(is_huge, by_copies, by_component)])]
 
     def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         return model(masking=self.draw_masking(rows, rng)).loss
