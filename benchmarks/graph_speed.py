@@ -18,7 +18,7 @@ from fake_news_detection.training.graph_links import find_links
 from fake_news_detection.training.graph_task import GraphTask
 from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.graph import Graph
-from modeling_glpn.modeling_glpn import embeddings_of
+from modeling_glpn.node_inputs import embeddings_of
 from modeling_shared.features import collate
 
 from .dense_graph import dense_adjacency

@@ -1,7 +1,6 @@
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -11,27 +10,18 @@ from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.features import Tokens, collate
 from modeling_shared.modeling_detector import DetectorModel, cross_entropy
-from modeling_shared.post_error import PostError
 from modeling_shared.posts import LABELS, UNLABELLED
 from modeling_shared.standardize import Standardize
 
 from .configuration_glpn import GLPNLLMConfig
+from .masked_loss import Masking, network_loss
 from .networks import FCN, make_network
+from .node_inputs import MODALITIES, embeddings_of, read_vector
 from .pseudo_labels import most_confident, read_verdict
 from .similarity import VectorIndex
 from .training_graph import NewPosts, TrainingGraph
 
-MODALITIES = ("text", "image")
 NEIGHBOURS_SHOWN = 10
-
-
-class Masking(NamedTuple):
-    """A training step on part of the training graph. Each mask is over `posts`."""
-
-    posts: Tensor
-    masked: Tensor  # Their labels are hidden, and only they have a loss.
-    cut_off: Tensor  # Masked, and with no edges either.
-    unseen: Tensor  # FCN-LP keeps these out of its CE, and aligns the others' hidden states with theirs.
 
 
 @dataclass
@@ -190,25 +180,12 @@ class GLPNLLMModel(DetectorModel):
         return table[posts]
 
     def _masked_loss(self, masking: Masking) -> Tensor:
-        posts, masked, cut_off, unseen = masking
+        posts, masked, cut_off, _ = masking
         targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
         labels = self._one_hot(torch.where(masked, UNLABELLED, self._known_labels(posts)))
         nodes = self.network.project(self.dropout(self._stored_features(posts)), labels)
         graph = self.graph.subgraph(posts, cut_off=cut_off)
-        if not isinstance(self.network, FCN):
-            return self._mean_loss(self.network(graph, nodes, labels), targets.where(masked, UNLABELLED))
-        hidden, *stages = self.network.stages(graph, nodes, labels)
-        if not self.network.propagate:
-            return self._mean_loss(stages[0], targets)
-        loss = self._mean_loss(stages[0], seen := targets.where(~unseen, UNLABELLED)) + self._mean_loss(stages[1], seen)
-        for label in range(len(LABELS)):  # A linear MMD, class by class.
-            ours, theirs = hidden[seen == label], hidden[unseen & (targets == label)]
-            if len(ours) and len(theirs):
-                loss = loss + (ours.mean(0) - theirs.mean(0)).square().sum()
-        return loss
-
-    def _mean_loss(self, logits: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(logits, targets, self.config).sum() / (targets != UNLABELLED).sum().clamp(min=1)
+        return network_loss(self.network, graph, nodes, labels, targets, masking, self.config)
 
     def _known_labels(self, posts: Tensor) -> Tensor:
         """GLPN spreads true and pseudo labels; FCN-LP only ever reads the pseudo ones."""
@@ -238,32 +215,3 @@ class GLPNLLMModel(DetectorModel):
 
     def _one_hot(self, labels: Tensor) -> Tensor:
         return (labels[:, None] == torch.arange(len(LABELS), device=labels.device)).to(self.dtype)
-
-
-def embeddings_of(features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
-    """A batch's distinct CLIP embeddings in fp16, and the (posts, 2) numbers of each post's text and image."""
-    vectors: list[Tensor] = []
-    ends = torch.full_like(next(iter(features.values())).rows, -1)[:, None].repeat(1, 2)
-    for side, modality in enumerate(MODALITIES):
-        if tokens := features.get(f"clip_{modality}"):
-            ends[:, side] = torch.where(tokens.rows < 0, -1, tokens.rows + sum(map(len, vectors)))
-            vectors.append(tokens.values[:, 0].half())
-    return torch.cat(vectors), ends
-
-
-def read_vector(value: Any, column: str, size: int | None) -> Tensor:
-    """A list of numbers, or a spreadsheet cell that holds one as "[0.1, 0.2]"."""
-    try:
-        vector = torch.as_tensor(json.loads(value) if isinstance(value, str) else value, dtype=torch.float32)
-    except (TypeError, ValueError, RuntimeError):
-        vector = torch.zeros(0)
-    if (
-        vector.ndim != 1
-        or not len(vector)
-        or len(vector) != (size or len(vector))
-        or not vector.half().isfinite().all()
-    ):
-        raise PostError(
-            f"column {column!r} must hold a list of {size or 'the same count of'} numbers, each under 65,504"
-        )
-    return vector

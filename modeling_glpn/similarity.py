@@ -73,6 +73,6 @@ def check_links(count: int) -> int:
 
 def _dot(rows: Tensor, columns: Tensor) -> Tensor:
     if len(rows) < ROWS_PER_BLOCK:  # oneDNN builds a kernel for each new shape, which only whole blocks repay.
-        return rows @ columns.T
+        return (columns @ rows.T).T  # For a few rows, MKL is several times faster this way round.
     with fast_linear(rows.device):
         return torch.nn.functional.linear(rows, columns, None)

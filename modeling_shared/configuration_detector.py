@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from transformers import PreTrainedConfig
 
 from .features import FEATURES
+from .post_error import PostError
 from .posts import LABELS
 from .remote_code import code_reference
 
@@ -47,6 +48,12 @@ class DetectorConfig(PreTrainedConfig):
     def features_for(self, has_text: bool, has_image: bool) -> list[str]:
         """The features that the model reads from such a post; none if it cannot score it."""
         raise NotImplementedError
+
+    def require_features(self, has_text: bool, has_image: bool) -> list[str]:
+        """`features_for`, or the error for a post that the model cannot score."""
+        if names := self.features_for(has_text, has_image):
+            return names
+        raise PostError(f"this checkpoint cannot score a post with no {'image' if has_text else 'text'}")
 
     def features_of(self, modality: str) -> list[str]:
         """All that the model can read from a "text" or an "image"; none where it ignores that modality."""

@@ -31,7 +31,7 @@ class FeatureStore:
         """The features of a post that has been through `fill`."""
         keys = self.keys(post)
         if not keys:
-            raise PostError(f"this checkpoint cannot score a post with no {'image' if post.text else 'text'}")
+            self.model.config.require_features(bool(post.text), post.picture is not None)
         for key in keys.values():
             if key in self.unreadable:
                 raise self.unreadable[key]

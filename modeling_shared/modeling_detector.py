@@ -62,10 +62,10 @@ class DetectorModel(PreTrainedModel):
         encoded: dict[str, list[Tensor]] = {}
         posts = []
         for number, (text, image) in enumerate(zip(text_index.tolist(), image_index.tolist(), strict=True)):
-            names = self.config.features_for(text >= 0, image >= 0)
-            if not names:
-                lacks = "image" if text >= 0 else "text"
-                raise PostError(f"post {number}: this checkpoint cannot score a post with no {lacks}")
+            try:
+                names = self.config.require_features(text >= 0, image >= 0)
+            except PostError as error:
+                raise PostError(f"post {number}: {error}") from None
             for name in names:
                 if name not in encoded:
                     encoded[name] = self.encoders.encode(name, *(inputs[i] for i in INPUT_NAMES[name] if i in inputs))

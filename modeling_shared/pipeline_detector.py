@@ -111,8 +111,7 @@ class FakeNewsPipeline(Pipeline):
                 raise PostError('a post is a string, or a dict with "text", "image" or both')
             image = item.get("image")
             if not is_blank(image) and not self.model.config.features_of("image"):
-                if is_blank(item.get("text")):
-                    raise PostError("this checkpoint cannot score a post with no text")
+                self.model.config.require_features(not is_blank(item.get("text")), True)
                 job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
                 image = None
             job.post, job.features = Post.of(item.get("text"), image), self.model.read_extras(item, transductive)

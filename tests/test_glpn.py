@@ -12,7 +12,8 @@ from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
 from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
-from modeling_glpn.modeling_glpn import GLPNLLMModel, embeddings_of
+from modeling_glpn.modeling_glpn import GLPNLLMModel
+from modeling_glpn.node_inputs import embeddings_of
 from modeling_shared.features import collate
 
 WIDTH = 16

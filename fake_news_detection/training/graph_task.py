@@ -12,7 +12,9 @@ from dataset_scripts.copies import join, number_alike
 from dataset_scripts.corpus import Row
 from dataset_scripts.splits import draw_groups
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
-from modeling_glpn.modeling_glpn import MODALITIES, GLPNLLMModel, Masking, embeddings_of, read_vector
+from modeling_glpn.masked_loss import Masking
+from modeling_glpn.modeling_glpn import GLPNLLMModel
+from modeling_glpn.node_inputs import MODALITIES, embeddings_of, read_vector
 from modeling_glpn.pseudo_labels import most_confident, read_verdict
 from modeling_glpn.training_graph import TrainingGraph
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel

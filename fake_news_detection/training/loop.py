@@ -24,6 +24,7 @@ MAX_GRADIENT_NORM = 1.0
 VALIDATION_POSTS_PER_IMAGE = 6
 # On a small validation split a barely trained model often looks best by luck. None is kept before this many updates.
 MIN_UPDATES = 40
+MIN_GAIN = 0.001  # In validation loss. On easy data it goes on falling by less for ever.
 SECONDS_BETWEEN_SAVES = 2.0
 
 
@@ -66,7 +67,7 @@ def fit(
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
             if not math.isfinite(loss + train_loss):
                 raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
-            if loss < progress.best_loss or provisional:
+            if loss < progress.best_loss - MIN_GAIN or provisional:
                 progress.best_epoch, progress.best_loss, progress.best = progress.epoch, loss, progress.averaged
             progress.history.append({"train_loss": train_loss, "validation_loss": loss})
             accelerator.log(progress.history[-1], step=progress.epoch)
