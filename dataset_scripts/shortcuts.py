@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from modeling_shared.pictures import is_blank
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.posts import HAN, UNLABELLED
 
 from .copies import number_alike
 from .corpus import Row
@@ -19,9 +19,9 @@ MIN_BALANCED_ACCURACY = 0.6
 PHRASE_WORDS = 4
 BOILERPLATE_SAMPLE = 20_000
 
-_HAN = re.compile(r"[\u4e00-\u9fff]")
+_HAN = re.compile(f"[{HAN}]")
 # Two Chinese characters say about as much as a word, but a phrase may start at either.
-_TOKEN = re.compile(r"[\u4e00-\u9fff]|[^\W\u4e00-\u9fff]+")
+_TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 
 def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
@@ -121,4 +121,4 @@ def _extend(phrase: str, texts: list[str]) -> str:
             if not longer or longer.most_common(1)[0][1] < 0.9 * len(texts):
                 break
             phrase = longer.most_common(1)[0][0]
-    return re.sub(r"(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])", "", phrase)
+    return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", phrase)

@@ -1,7 +1,7 @@
-"""Times as people write them, for the split by time."""
+"""Times as people write them, for the split by time and for verdicts."""
 
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 
 import numpy as np
 from dateutil.parser import parse
@@ -18,14 +18,23 @@ def read_times(rows: list[Row]) -> np.ndarray:
     """Seconds since 1970. A time with no zone is taken as UTC."""
     if lacking := next((row for row in rows if is_blank(row.time)), None):
         raise ValueError(f"a split by time needs one for every row, and {lacking.origin} has none (see --time-column)")
+    return np.array([time.timestamp() for time in _read_all(rows)])
+
+
+def read_dates(rows: list[Row]) -> list[date]:
+    """The day as it was written, whatever its zone."""
+    return [time.date() for time in _read_all(rows)]
+
+
+def _read_all(rows: list[Row]) -> list[datetime]:
     day_first = _is_day_first(rows)
-    seconds = []
+    times = []
     for row in rows:
         try:
-            seconds.append(_to_seconds(str(row.time).strip(), day_first))
+            times.append(_read_one(str(row.time).strip(), day_first))
         except (ValueError, OverflowError):
             raise ValueError(f"{row.origin}: {row.time!r} is not a clear date; write it as 2024-01-31") from None
-    return np.array(seconds)
+    return times
 
 
 def _is_day_first(rows: list[Row]) -> bool:
@@ -39,10 +48,12 @@ def _is_day_first(rows: list[Row]) -> bool:
     return day_first
 
 
-def _to_seconds(text: str, day_first: bool) -> float:
+def _read_one(text: str, day_first: bool) -> datetime:
     if re.fullmatch(r"\d+(\.\d+)?", text) and len(text.partition(".")[0]) in (5, 9, 10, 12, 13):
         number = float(text)  # By its size: a spreadsheet's days, or seconds or milliseconds since 1970.
-        return (number - _SPREADSHEET_DAYS_TO_1970) * 86400 if number < 1e5 else number / (1000 if number > 1e11 else 1)
+        if number < 1e5:
+            return datetime.fromtimestamp((number - _SPREADSHEET_DAYS_TO_1970) * 86400, UTC)
+        return datetime.fromtimestamp(number / (1000 if number > 1e11 else 1), UTC)
     if re.match(r"\d\d-\d\d-\d\d\b", text):
         raise ValueError("the year could be first or last")
     time = parse(
@@ -50,4 +61,4 @@ def _to_seconds(text: str, day_first: bool) -> float:
         dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)),
         default=datetime(1970, 1, 1),
     )
-    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+    return time.replace(tzinfo=time.tzinfo or UTC)

@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 from tqdm.auto import tqdm
 
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import check_output, json_line, write_table
+from modeling_shared.memory_store import VerdictStore
 
 from .arguments import add_table_arguments, command_parser, open_table
+from .terminal import printable, show_table
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +30,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--sort", nargs="?", const="risk", choices=["risk", "input"], help="risk: likeliest fakes first"
     )
+    parser.add_argument("--memory", type=Path, metavar="DIR", help="match the posts to these earlier verdicts")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the rows, and use their pseudo labels")
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
     add_table_arguments(parser, ("id", "text", "image"))
@@ -41,6 +41,8 @@ def main(argv: list[str]) -> None:
         check_output(args.output)
         if args.output.resolve() == table.path.resolve():
             raise ValueError("--output would overwrite the posts; name another file")
+    if args.memory:
+        VerdictStore(args.memory, create=False).close()
     # A fault in the file shows now, not after an hour of scoring.
     total = sum(1 for _ in table.records())
     if not total:
@@ -49,14 +51,15 @@ def main(argv: list[str]) -> None:
     # Imported late, so that --help and a bad file are answered at once.
     from fake_news_detection.detection import by_risk, detect_table, load_pipeline
 
-    scored = detect_table(table, load_pipeline(args.model, device=args.device, transductive=args.transductive))
+    detect = load_pipeline(args.model, device=args.device, transductive=args.transductive)
+    scored = detect_table(table, detect, args.memory)
     results: Iterable[Result] = _reporting(scored, total)
     if args.sort == "risk":
         results = by_risk(results)
     if args.output:
         write_table(results, args.output)
     elif sys.stdout.isatty():
-        _show(results, table)
+        _show(results, table, bool(args.memory))
     else:
         for result in results:
             print(json_line(result), flush=True)
@@ -69,7 +72,7 @@ def _reporting(results: Iterator[Result], total: int) -> Iterator[Result]:
         warnings.update(result["warnings"])
         if "error" in result:
             failed += 1
-            tqdm.write(f"error: {_printable(result['error'])}", file=sys.stderr)
+            tqdm.write(f"error: {printable(result['error'])}", file=sys.stderr)
         yield result
     for warning, count in warnings.most_common():
         logger.warning("warning: %s (%d of %d rows)", warning, count, total)
@@ -79,8 +82,8 @@ def _reporting(results: Iterator[Result], total: int) -> Iterator[Result]:
         logger.warning("%d of %d rows could not be scored", failed, total)
 
 
-def _show(results: Iterable[Result], posts: PostTable) -> None:
-    table = Table("id", "label", "P(fake)", "unsure", "text", box=None)
+def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> None:
+    header, rows = ["id", "label", "P(fake)", "unsure", *["matches"] * with_evidence, "text"], []
     for number, result in enumerate(results, 1):
         text = result.get("error") or Record("", result).get(*posts.names("text")) or ""
         cells = [
@@ -88,12 +91,8 @@ def _show(results: Iterable[Result], posts: PostTable) -> None:
             result["label"] or "error",
             "" if "error" in result else f"{result['fake_probability']:.2f}",
             "yes" if result["unsure"] else "",
+            *[", ".join(f"{one['id']} ({one['match']})" for one in result["evidence"][:3])] * with_evidence,
             str(text)[:200],
         ]
-        table.add_row(*(Text(_printable(cell)) for cell in cells))
-    Console().print(table)
-
-
-def _printable(value: object) -> str:
-    """A post may hold escape codes, which a terminal would obey."""
-    return "".join(character if character.isprintable() else " " for character in str(value))
+        rows.append(cells)
+    show_table(header, rows)

@@ -13,6 +13,7 @@ COMMANDS = {
     "audit": "report a dataset's copies, conflicts and shortcuts",
     "train": "train a checkpoint on a dataset",
     "detect": "score the posts in a table",
+    "memory": "add, remove, list or export the verdicts that reposts are matched to",
     "cache": "show or clear the cache of encoded features",
 }
 

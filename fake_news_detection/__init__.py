@@ -8,6 +8,7 @@ from modeling_glpn.modeling_glpn import GLPNLLMModel
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.configuration_detector import TASK
+from modeling_shared.memory import Memory
 from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.post_error import PostError
 from modeling_shared.processing_post import PostProcessor
@@ -18,6 +19,7 @@ __all__ = [
     "GLPNLLMModel",
     "LLMMRDConfig",
     "LLMMRDModel",
+    "Memory",
     "PostError",
     "PostProcessor",
 ]

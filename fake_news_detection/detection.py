@@ -33,7 +33,7 @@ def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeN
     return FakeNewsPipeline(model=detector, task=TASK, device=device, **kwargs)
 
 
-def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]:
+def detect_table(table: PostTable, detect: FakeNewsPipeline, memory: Path | None = None) -> Iterator[Result]:
     """A result for every row, in order, as they are scored. An error names its row."""
     reads_pictures = bool(detect.model.config.features_of("image"))
     extras = [
@@ -43,6 +43,17 @@ def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]
     ]
     waiting: deque[tuple[Record, list[str]]] = deque()
 
+    def read_picture(record: Record, warnings: list[str]) -> tuple[Any, int]:
+        if not reads_pictures and not memory:  # Such a checkpoint only needs to know that there is one, to say so.
+            return record.get(*table.names("image")), 0
+        try:
+            return table.picture(record)
+        except PostError as error:
+            if reads_pictures:
+                raise
+            warnings.append(f"matched without its picture: {error}")
+            return None, 0
+
     def posts() -> Iterator[dict[str, Any] | PostError]:
         for record in table.records():
             warnings: list[str] = []
@@ -50,15 +61,14 @@ def detect_table(table: PostTable, detect: FakeNewsPipeline) -> Iterator[Result]
             try:
                 record.check()
                 record.string(*table.names("id"))
-                # A checkpoint that ignores pictures only needs to know that there is one, to say so.
-                picture, count = table.picture(record) if reads_pictures else (record.get(*table.names("image")), 0)
+                picture, count = read_picture(record, warnings)
                 if count > 1:
                     warnings.append(f"the post has {count} pictures; only the first is read")
                 yield {**{name: record.get(name) for name in extras}, "text": table.text(record), "image": picture}
             except PostError as error:
                 yield error
 
-    for result in detect(posts()):
+    for result in detect(posts(), memory=memory):
         record, warnings = waiting.popleft()
         result["warnings"] += warnings
         if "error" in result:

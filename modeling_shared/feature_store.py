@@ -46,12 +46,12 @@ class FeatureStore:
                     missing[name][key] = post
         pictures = missing["image"] | missing["clip_image"]
         total = len(pictures) + len(missing["text"]) + len(missing["clip_text"])
-        for keys in _steps(list(pictures), PICTURES_PER_STEP):
+        for keys in in_steps(list(pictures), PICTURES_PER_STEP):
             self._encode_pictures({key: pictures[key].picture for key in keys}, missing)
             advance(len(keys), total)
         for name in ("text", "clip_text"):
             texts = {key: post.text for key, post in missing[name].items()}
-            for keys in _steps(sorted(texts, key=lambda key: len(texts[key])), TEXTS_PER_STEP):
+            for keys in in_steps(sorted(texts, key=lambda key: len(texts[key])), TEXTS_PER_STEP):
                 inputs = self.processor.tokenize(name, [texts[key] for key in keys])
                 self._encode(name, keys, inputs["input_ids"], inputs.get("attention_mask"))
                 advance(len(keys), total)
@@ -79,5 +79,5 @@ class FeatureStore:
         self.keep(name, dict(zip(keys, self.model.encoders.encode(name, inputs, mask), strict=True)))
 
 
-def _steps(keys: list[str], size: int) -> Iterator[list[str]]:
-    return (keys[start : start + size] for start in range(0, len(keys), size))
+def in_steps(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:
+    return (items[start : start + size] for start in range(0, len(items), size))

@@ -3,12 +3,16 @@
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from itertools import islice
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from transformers import Pipeline
 
 from .feature_store import FeatureStore
 from .features import FEATURES, collate
+from .memory import Memory
+from .memory_matches import Match, decide
 from .pictures import is_blank
 from .post_error import PostError
 from .posts import LABELS, Post
@@ -25,6 +29,7 @@ class Job:
     """One input on its way through the pipeline."""
 
     result: Result
+    item: Any = None
     post: Post | None = None
     features: dict[str, Any] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
@@ -39,7 +44,8 @@ class FakeNewsPipeline(Pipeline):
 
     A list or Dataset gives a list, and a generator gives a generator, in order. A bad post raises when it comes
     alone; among others it gets an "error" and a null "label". With `transductive`, a GLPN checkpoint links the
-    posts of a call to one another, and reads their "pseudo_label" and "pseudo_confidence".
+    posts of a call to one another, and reads their "pseudo_label" and "pseudo_confidence". With `memory`, a folder
+    or a `Memory`, a post that matches an earlier verdict takes its label.
     """
 
     # The processor follows from the model's config.
@@ -48,6 +54,7 @@ class FakeNewsPipeline(Pipeline):
     _load_image_processor = False
     _load_video_processor = False
     _load_feature_extractor = False
+    _opened: Memory | None = None
 
     def __init__(self, model: Any, **kwargs: Any) -> None:
         # Not `model.processor`: remote code may be loaded once for each class, and its errors must be ours to catch.
@@ -58,23 +65,25 @@ class FakeNewsPipeline(Pipeline):
             batch_size = POSTS_PER_BATCH if self._batch_size is None else self._batch_size
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
-        transductive = (self._forward_params | self._sanitize_parameters(**options)[1]).get("transductive", False)
+        options = self._forward_params | self._sanitize_parameters(**options)[1]
         if hasattr(inputs, "iloc") and inputs.ndim == 1 and _with_our_keys(inputs.to_dict()).keys() & {"text", "image"}:
             inputs = inputs.to_dict()  # One row of a DataFrame.
         if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
-            result = next(self._stream([inputs], batch_size, transductive))
+            result = next(self._stream([inputs], batch_size, **options))
             if "error" in result:
                 raise PostError(result["error"])
             return result
-        results = self._stream(_rows(inputs), batch_size, transductive)
+        results = self._stream(_rows(inputs), batch_size, **options)
         return list(results) if isinstance(inputs, Sized) else results
 
-    def _stream(self, inputs: Iterable[Any], batch_size: int, transductive: bool) -> Iterator[Result]:
+    def _stream(
+        self, inputs: Iterable[Any], batch_size: int, transductive: bool = False, memory: Memory | None = None
+    ) -> Iterator[Result]:
         batches = self._encoded_batches(iter(inputs), batch_size, transductive)
         # The encoders always go batch by batch, but a graph needs all of its posts at once.
         for jobs in [[job for batch in batches for job in batch]] if transductive else batches:
             self._forward([job for job in jobs if job.post], transductive)
-            yield from map(self.postprocess, jobs)
+            yield from map(self.postprocess, jobs, [[]] * len(jobs) if memory is None else _recall(jobs, memory))
 
     def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, transductive: bool) -> Iterator[list[Job]]:
         store = FeatureStore(self.model, self.processor)
@@ -93,17 +102,23 @@ class FakeNewsPipeline(Pipeline):
             store.forget_oldest(REMEMBERED_BYTES)
 
     def _sanitize_parameters(
-        self, transductive: bool | None = None, local_files_only: bool = False, **unknown: Any
+        self, transductive: bool | None = None, memory: Any = None, local_files_only: bool = False, **unknown: Any
     ) -> tuple[dict, dict, dict]:
         if unknown:
             raise TypeError(f"unexpected pipeline arguments: {', '.join(unknown)}")
         if transductive and not self.model.has_graph:
             raise ValueError("transductive scoring needs a GLPN checkpoint")
-        return {}, {} if transductive is None else {"transductive": transductive}, {}
+        if isinstance(memory, str | PathLike):
+            # Opening loads encoders and an index, which a folder named in call after call should not repeat.
+            if self._opened is None or self._opened.folder != Path(memory).resolve():
+                self._opened = Memory(memory, create=False)
+            memory = self._opened
+        options = {"transductive": transductive, "memory": memory}
+        return {}, {name: value for name, value in options.items() if value is not None}, {}
 
     def preprocess(self, item: Any, transductive: bool = False) -> Job:
         item = {"text": item} if isinstance(item, str) else _with_our_keys(item) if isinstance(item, Mapping) else item
-        job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
+        job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {}, item)
         try:
             if isinstance(item, PostError):  # A reader's stand-in for a row that it could not read.
                 raise item
@@ -131,8 +146,12 @@ class FakeNewsPipeline(Pipeline):
             job.result.update(label=LABELS[probability > 0.5], score=score, fake_probability=probability)
             job.result.update(unsure=score < self.model.config.unsure_below or score == 0.5, **reasons)
 
-    def postprocess(self, job: Job) -> Result:
-        return {**job.result, "evidence": [], "warnings": job.warnings}
+    def postprocess(self, job: Job, matches: list[Match]) -> Result:
+        if matches:
+            if error := job.result.pop("error", None):
+                job.warnings.append(f"the memory alone decided: {error}")
+            job.result.update(decide(matches))
+        return {**job.result, "evidence": [match.describe() for match in matches], "warnings": job.warnings}
 
     def _warn_of_gaps(self, jobs: list[Job]) -> None:
         for modality in ("text", "image"):
@@ -151,6 +170,29 @@ class FakeNewsPipeline(Pipeline):
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
+
+
+def _recall(jobs: list[Job], memory: Memory) -> list[list[Match]]:
+    """Each job's matches. The memory reads the picture even where the model does not."""
+    posts: dict[int, Post] = {}
+    for number, job in enumerate(jobs):
+        if job.post and job.post.picture:
+            posts[number] = job.post
+        elif isinstance(job.item, Mapping):
+            try:
+                posts[number] = Post.of(job.item.get("text"), job.item.get("image"))
+            except PostError as error:
+                if job.post:
+                    job.warnings.append(f"matched without its picture: {error}")
+                    posts[number] = job.post
+    matches: list[list[Match]] = [[] for _ in jobs]
+    for number, (found, problem) in zip(posts, memory.recall(list(posts.values())), strict=True):
+        if problem and not jobs[number].post:
+            continue
+        matches[number] = found
+        if problem:
+            jobs[number].warnings.append(f"matched without its picture: {problem}")
+    return matches
 
 
 def _with_our_keys(post: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -4,6 +4,8 @@ import math
 import re
 from itertools import accumulate
 
+from modeling_shared.posts import HAN
+
 from ..labels import FAKE, REAL
 from .prompts import count_han
 from .questions import Answer
@@ -50,7 +52,7 @@ class UnusableAnswer(ValueError):
 def read_chain(answer: Answer) -> str:
     text = _said(answer).strip()
     # Chinese counts three characters to a word.
-    if count_han(text) // 3 + len(re.findall(r"[^\W\u4e00-\u9fff]+", text)) < MIN_CHAIN_WORDS:
+    if count_han(text) // 3 + len(re.findall(rf"[^\W{HAN}]+", text)) < MIN_CHAIN_WORDS:
         raise UnusableAnswer("empty or one word")
     return text.encode(errors="replace").decode()
 

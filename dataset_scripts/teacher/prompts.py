@@ -6,6 +6,8 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
+from modeling_shared.posts import HAN
+
 MAX_POST_CHARACTERS = 4000
 PLACEHOLDER = "{post}"
 LANGUAGES = ("en", "zh")
@@ -45,4 +47,4 @@ def language_of(texts: Sequence[str]) -> str:
 
 
 def count_han(text: str) -> int:
-    return len(re.findall(r"[\u4e00-\u9fff]", text))
+    return len(re.findall(f"[{HAN}]", text))

@@ -1,0 +1,109 @@
+"""A desk's verdicts, and the reposts that match them."""
+
+import threading
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from os import PathLike
+from typing import Any
+
+from .feature_store import in_steps
+from .memory_descriptors import DescribedPicture, Descriptors, as_bytes
+from .memory_matches import Match
+from .memory_search import MemorySearch
+from .memory_store import StoredPicture, VerdictStore
+from .picture_matching import require_opencv
+from .post_error import PostError
+from .posts import Post
+from .verdicts import Verdict
+
+POSTS_PER_STEP = 64
+
+
+class Memory:
+    """A folder of verdicts. Several threads and processes may use one at once, and each sees the others' changes."""
+
+    def __init__(self, folder: str | PathLike, create: bool = True) -> None:
+        require_opencv()
+        self.store = VerdictStore(folder, create)
+        self.folder = self.store.file.parent
+        self.search = MemorySearch(self.store)
+        self.descriptors = Descriptors()
+        self._encoding = threading.Lock()
+
+    def add(self, verdicts: Mapping[str, Any] | Iterable[Any]) -> list[str]:
+        """Store one verdict or many, all or none, and return their ids. An id that is known gets the new verdict.
+
+        A verdict has a "label" and "text", "image" or both, and may have "id", "date", "note" and "link".
+        """
+        checked = []
+        for number, given in enumerate([verdicts] if isinstance(verdicts, Mapping | str) else verdicts):
+            try:
+                checked.append(Verdict.of(given))
+            except PostError as error:
+                raise PostError(f"verdict {number}: {error}") from None
+        pictures: dict[str, StoredPicture] = {}
+        claims: dict[str, bytes] = {}
+        self._describe_missing(checked, pictures, claims)  # The slow part, while others may write.
+        with self.store.transaction(writing=True):
+            self._describe_missing(checked, pictures, claims)  # One of them may have removed what we counted on.
+            self.store.write(checked, pictures, claims)
+        return [verdict.id for verdict in checked]
+
+    def remove(self, *ids: str) -> None:
+        """Erase these verdicts, and each text and picture that no other verdict has. An unknown id is an error."""
+        self.store.remove(map(str, ids))
+
+    def get(self, id: str) -> dict[str, Any] | None:
+        """The verdict's "id", "label", "text", "date", "note", "link" and "thumbnail" (a JPEG's bytes)."""
+        return self.store.get(str(id))
+
+    def match(self, text: str | None = None, image: Any = None) -> list[dict[str, Any]]:
+        """The verdicts that a post matches, best first, as in a result's "evidence"."""
+        ((matches, problem),) = self.recall([Post.of(text, image)])
+        if problem:
+            raise problem
+        return [match.describe() for match in matches]
+
+    def __len__(self) -> int:
+        return len(self.store)
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        return iter(self.store)
+
+    def recall(self, posts: Sequence[Post]) -> Iterator[tuple[list[Match], PostError | None]]:
+        """Each post's matches, and why its picture could not be read, where it could not."""
+        for step in in_steps(posts, POSTS_PER_STEP):
+            with self._encoding:
+                pictures = self.descriptors.pictures((post.picture for post in step if post.picture), to_look_up=True)
+                texts = self.descriptors.texts(post.text for post in step if post.text)
+            like_picture: dict[Any, Any] = {}
+            like_text: dict[str, Any] = {}
+            for post in step:
+                picture = pictures[post.picture] if post.picture else None
+                with self.store.transaction():
+                    if isinstance(picture, DescribedPicture) and post.picture not in like_picture:
+                        like_picture[post.picture] = self.search.pictures_like(picture)
+                    if post.text and post.text not in like_text:
+                        like_text[post.text] = self.search.claims_like(post.text, texts[post.text])
+                    sides = like_picture.get(post.picture, {}), like_text.get(post.text, {})
+                    matches = self.search.matches(*sides, has_text=bool(post.text))
+                yield matches, picture if isinstance(picture, PostError) else None
+
+    def _describe_missing(
+        self, verdicts: Sequence[Verdict], pictures: dict[str, StoredPicture], claims: dict[str, bytes]
+    ) -> None:
+        def lacks(table: str, known: Mapping[str, Any], digest: str) -> bool:
+            return bool(digest) and digest not in known and self.store.number_of(table, digest) is None
+
+        for step in in_steps(verdicts, POSTS_PER_STEP):
+            owners = {
+                v.post.picture: v.id
+                for v in step
+                if v.post.picture and lacks("pictures", pictures, v.post.key("image"))
+            }
+            texts = {v.post.text: v.post.key("text") for v in step if lacks("claims", claims, v.post.key("text"))}
+            with self._encoding:
+                for picture, described in self.descriptors.pictures(owners, to_look_up=False).items():
+                    if isinstance(described, PostError):
+                        raise PostError(f"verdict {owners[picture]}: {described}")
+                    pictures[picture.digest] = described.stored()
+                claims |= {texts[text]: as_bytes(vector) for text, vector in self.descriptors.texts(texts).items()}

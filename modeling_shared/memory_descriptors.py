@@ -1,0 +1,111 @@
+"""What the memory knows a picture and a text by. Stored vectors depend on all of it: a change needs a new format."""
+
+import io
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from .claim_matching import plain
+from .encoder_sources import EncoderSources
+from .frozen_encoders import FrozenEncoders
+from .memory_store import StoredPicture
+from .picture_matching import CORNER, Region
+from .picture_regions import Box, find_regions, middle
+from .pictures import DECODING_THREADS, Picture
+from .post_error import PostError
+from .processing_post import PostProcessor
+
+ENCODERS = {
+    "text": {
+        "repo": "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+        "revision": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+        "model_type": "bert",
+    },
+    "image": {
+        "repo": "facebook/dinov2-small",
+        "revision": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "model_type": "dinov2",
+    },
+}
+TEXT_TOKENS = 128
+THUMBNAIL_SIDE, LONGEST_SIDE, THUMBNAIL_QUALITY = 448, 2048, 85
+ENCODED_SIDE = 112
+MEAN, STD = torch.tensor([[0.485, 0.456, 0.406], [0.229, 0.224, 0.225]])[..., None, None]
+
+
+@dataclass
+class DescribedPicture:
+    thumbnail: Image.Image
+    boxes: list[Box]
+    regions: list[Region]
+    # One for each region. A picture to look up has one more, for the middle of its last region.
+    vectors: Tensor
+
+    def stored(self) -> StoredPicture:
+        self.thumbnail.save(file := io.BytesIO(), "JPEG", quality=THUMBNAIL_QUALITY, comment=b"")
+        parts = zip(self.vectors, self.boxes, self.regions, strict=True)
+        regions = [(as_bytes(vector), json.dumps(box), region.corners.tobytes()) for vector, box, region in parts]
+        return StoredPicture(file.getvalue(), regions)
+
+
+class Descriptors:
+    def __init__(self) -> None:
+        self.encoders = FrozenEncoders(EncoderSources(ENCODERS))
+        self.processor = PostProcessor(ENCODERS, TEXT_TOKENS)
+
+    def texts(self, texts: Iterable[str]) -> dict[str, Tensor]:
+        if not (texts := list(dict.fromkeys(texts))):
+            return {}
+        inputs = self.processor.tokenize("text", [plain(text) for text in texts])
+        tokens = self.encoders.encode("text", inputs["input_ids"], inputs["attention_mask"])
+        return {text: normalize(one.mean(0), dim=0) for text, one in zip(texts, tokens, strict=True)}
+
+    def pictures(self, pictures: Iterable[Picture], to_look_up: bool) -> dict[Picture, DescribedPicture | PostError]:
+        pictures = list(dict.fromkeys(pictures))
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
+            described = dict(zip(pictures, pool.map(_describe, pictures), strict=True))
+        readable = [one for one in described.values() if isinstance(one, DescribedPicture)]
+        pixels = [_pixels(one.thumbnail, one.boxes + [middle(one.boxes[-1])] * to_look_up) for one in readable]
+        if pixels:
+            vectors = normalize(torch.stack([tokens[0] for tokens in self.encoders.encode("image", torch.cat(pixels))]))
+            for one, own in zip(readable, vectors.split(list(map(len, pixels))), strict=True):
+                one.vectors = own
+        return described
+
+
+def as_bytes(vector: Tensor) -> bytes:
+    return vector.half().numpy().tobytes()
+
+
+def stored_region(row: Mapping[str, Any], thumbnail: bytes) -> Region:
+    image = Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
+    image.draft("L", image.size)
+    part = image.crop(json.loads(row["box"]))
+    return Region(np.asarray(part), np.frombuffer(row["corners"], CORNER), part.size != image.size)
+
+
+def _describe(picture: Picture) -> DescribedPicture | PostError:
+    try:
+        image = picture.decode(at_least=THUMBNAIL_SIDE)
+    except PostError as error:
+        return error
+    scale = min(1, THUMBNAIL_SIDE / (image.width * image.height) ** 0.5, LONGEST_SIDE / max(image.size))
+    width, height = (max(1, round(side * scale)) for side in image.size)
+    thumbnail = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3)
+    grey = np.asarray(thumbnail.convert("L"))
+    boxes = find_regions(grey)
+    regions = [Region.of(np.asarray(grey[box[1] : box[3], box[0] : box[2]]), box != boxes[0]) for box in boxes]
+    return DescribedPicture(thumbnail, boxes, regions, torch.zeros(0))
+
+
+def _pixels(image: Image.Image, boxes: Sequence[Box]) -> Tensor:
+    crops = [np.asarray(image.resize((ENCODED_SIDE, ENCODED_SIDE), Image.Resampling.BICUBIC, box)) for box in boxes]
+    return (torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255 - MEAN) / STD

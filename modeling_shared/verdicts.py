@@ -1,0 +1,64 @@
+"""A verdict as a desk gives it, checked."""
+
+import datetime
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any
+
+from .pictures import is_blank
+from .post_error import PostError
+from .posts import LABELS, MAX_TEXT_CHARACTERS, Post
+
+FIELDS = ("id", "label", "text", "date", "note", "link")
+
+
+@dataclass(frozen=True)
+class Verdict:
+    id: str
+    label: str
+    text: str  # As it was written; `post` has it cleaned.
+    date: str
+    note: str | None
+    link: str | None
+    post: Post
+
+    @classmethod
+    def of(cls, given: Any) -> "Verdict":
+        if isinstance(given, Verdict):
+            return given
+        if not isinstance(given, Mapping):
+            raise PostError('a verdict is a dict with a "label", and "text", "image" or both')
+        post = Post.of(given.get("text"), given.get("image"))
+        # Named by its content, so that the same post added again replaces its verdict, and no other post does.
+        default_id = hashlib.sha256(f"{post.key('text')} {post.key('image')}".encode()).hexdigest()[:16]
+        text, note, link, own_id = (_string(given.get(name), name) for name in ("text", "note", "link", "id"))
+        label, date = _label(given.get("label")), _date(given.get("date"))
+        return cls(own_id.strip() if own_id else default_id, label, text or "", date, note, link, post)
+
+
+def _string(value: Any, name: str) -> str | None:
+    if is_blank(value):
+        return None
+    if not isinstance(value, str | Integral) or len(str(value)) > MAX_TEXT_CHARACTERS:
+        raise PostError(f"a verdict's {name} must be a string of at most {MAX_TEXT_CHARACTERS:,} characters")
+    return str(value).encode(errors="replace").decode()
+
+
+def _label(value: Any) -> str:
+    if isinstance(value, str) and value.strip().lower() in LABELS:
+        return value.strip().lower()
+    # Not True or False: "true" means real to a fact-checker, and fake to a classifier.
+    if isinstance(value, Integral) and not isinstance(value, bool) and value in (0, 1):
+        return LABELS[int(value)]
+    raise PostError(f'a verdict\'s label is "fake" (or 1) or "real" (or 0), not {value!r}')
+
+
+def _date(value: Any) -> str:
+    if is_blank(value):
+        return datetime.date.today().isoformat()
+    try:
+        return datetime.datetime.fromisoformat(str(value).strip()).date().isoformat()
+    except ValueError:
+        raise PostError(f"{value!r} is not a clear date; write it as 2024-01-31") from None
