@@ -19,6 +19,7 @@ from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
 from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.run import usable_splits
+from fake_news_detection.training.wording import fit_wording
 
 from .grouped_auc import PROBE_STRENGTHS, probe_inputs, probe_margins
 
@@ -44,6 +45,7 @@ def main() -> None:
             settings = replace(options, variant=variant, seed=seed)
             task = GraphTask(GraphTask.build_model(train, settings), train, store, settings)
             fit(task, validation, settings, make_accelerator(settings))
+            fit_wording(task, train, validation)
             margins = {f"{variant}, alone": task.margins(test), f"{variant}, transductive": task.margins(test, True)}
             if judged and variant in WITH_LLM:
                 task.model.config.variant = WITH_LLM[variant]

@@ -28,6 +28,7 @@ from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
 from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.run import TASKS, usable_splits
+from fake_news_detection.training.wording import fit_wording
 
 FOLDS = 5
 PROBE_STRENGTHS = (0.001, 0.01, 0.1)
@@ -48,6 +49,7 @@ def model_margins(
         set_seed(options.seed)
         task = TASKS[options.model](TASKS[options.model].build_model(train, options), train, store, options)
         fit(task, validation, options, make_accelerator(options))
+        fit_wording(task, train, validation)
         margins[folds == fold] = task.margins(pick(rows, folds == fold))
     return margins
 

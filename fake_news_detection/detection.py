@@ -16,7 +16,18 @@ from modeling_shared.pictures import is_blank
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.post_error import PostError
 
-RESULT_KEYS = ("label", "score", "fake_probability", "unsure", "views", "neighbours", "evidence", "warnings", "error")
+RESULT_KEYS = (
+    "label",
+    "score",
+    "fake_probability",
+    "unsure",
+    "views",
+    "wording",
+    "neighbours",
+    "evidence",
+    "warnings",
+    "error",
+)
 
 
 def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeNewsPipeline:

@@ -5,18 +5,41 @@ from typing import Any
 from transformers import AutoConfig
 
 from dataset_scripts.pinning import pin_model
+from modeling_shared.configuration_detector import DetectorConfig
 from modeling_shared.encoder_sources import quiet_transformers
+from modeling_shared.features import FEATURES, source_of
 from modeling_shared.processing_post import CLIP_TEXT_TOKENS
 
+from .training.options import TrainingOptions
 
-def pin_encoder(role: str, name: str) -> dict[str, Any]:
+
+def add_encoders(config: DetectorConfig, options: TrainingOptions) -> None:
+    """Give the config a reference to each encoder that its features need, and the wording model if it is wanted."""
+    config.use_wording = options.wants_wording() and bool(config.features_for(True, False))
+    features = config.features_for(True, True)
+    # A student inside a GLPN keeps the embeddings that its cross view was trained on.
+    is_settled = "cross" in (getattr(config, "student", None) or {}).get("views", [])
+    has_clip = "clip" in config.encoders or (options.encoder("clip") and not is_settled)
+    for feature in features:
+        role = FEATURES[source_of(feature, ["clip"] if has_clip else [])].encoder
+        if role not in config.encoders:
+            config.encoders[role] = pin_encoder(role, str(options.encoder(role)), options.image_size)
+    if len({config.width_of(name) for name in features if name.startswith("clip_")}) > 1:
+        raise ValueError("without --clip_encoder, the text and image encoders must have one width")
+
+
+def pin_encoder(role: str, name: str, image_size: int | None = None) -> dict[str, Any]:
     """The reference for `name` ("repo", "repo@revision" or a folder) as the "text", "image" or "clip" encoder."""
     repo, commit, digest = pin_model(name)
-    reference = {"repo": repo, "revision": digest, **({} if commit else {"location": "folder"})}
+    reference: dict[str, Any] = {"repo": repo, "revision": digest, **({} if commit else {"location": "folder"})}
     with quiet_transformers():
         config = AutoConfig.from_pretrained(repo, revision=commit, trust_remote_code=False)
     if (role == "clip") != (config.model_type in CLIP_TEXT_TOKENS):
         raise ValueError(f"{name} is a {config.model_type} model, which cannot be the {role} encoder")
+    if role == "image" and image_size is not None:
+        if config.model_type != "dinov2" or not config.patch_size <= image_size <= config.image_size:
+            raise ValueError("--image_size is for a DINOv2 image encoder, from its patch size up to its own size")
+        reference["image_size"] = image_size
     if role != "clip":
         width = config.hidden_size
     else:

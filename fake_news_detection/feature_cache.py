@@ -19,7 +19,7 @@ from modeling_shared.atomic_files import atomic_file
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import FEATURES
 from modeling_shared.posts import Post
-from modeling_shared.processing_post import PREPROCESSING_VERSION
+from modeling_shared.processing_post import DECODED_SIDE, PREPROCESSING_VERSION
 
 DEFAULT_MAX_GB = 20.0
 
@@ -80,31 +80,39 @@ class CachedFeatureStore(FeatureStore):
         super().__init__(model)
         self.cache = cache
 
-    def load(self, posts: Sequence[Post]) -> None:
-        """Map the posts' features from the cache, and encode those that it lacks."""
+    def load(self, posts: Sequence[Post], rank: int = 0, processes: int = 1) -> None:
+        """Map the posts' features from the cache, and encode those that it lacks: this process's share of them."""
         wanted: dict[str, set[str]] = {}
         for post in posts:
             for name, key in self.keys(post).items():
                 wanted.setdefault(name, set()).add(key)
         for name, keys in wanted.items():
             self.tensors[name].update(self.cache.read(self._kind(name), keys - self.tensors[name].keys()))
-        with tqdm(desc="Encoding", unit=" inputs", delay=1, mininterval=1) as bar:
+        # Shared out by key, since another process may already have added to the cache.
+        missing = {
+            name: {key: post for key, post in some.items() if int(key, 16) % processes == rank}
+            for name, some in self.missing(posts).items()
+        }
+        with tqdm(desc="Encoding", unit=" inputs", delay=1, mininterval=1, disable=rank > 0) as bar:
 
             def advance(done: int, total: int) -> None:
                 bar.total = total
                 bar.update(done)
 
-            self.fill(posts, advance)
-        self.cache.trim()
+            self.encode(missing, advance)
+        if processes == 1:  # Not while the others have still to read this share.
+            self.cache.trim()
 
     def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
         super().keep(name, self.cache.write(self._kind(name), tensors))
 
     def _kind(self, name: str) -> str:
-        encoder, modality = FEATURES[name]
-        revision = self.model.config.encoders[encoder]["revision"]
-        limit = self.processor.token_limit(name) if modality == "text" else None
-        recipe = json.dumps([revision, PREPROCESSING_VERSION, limit, str(self.model.dtype)])
+        source = self._source_of(name)
+        reference = self.model.config.encoders[FEATURES[source].encoder]
+        is_text = FEATURES[source].modality == "text"
+        size = self.processor.token_limit(source) if is_text else [reference.get("image_size"), DECODED_SIDE]
+        precision = str(self.model.encoders.precision())
+        recipe = json.dumps([reference["revision"], PREPROCESSING_VERSION, size, precision])
         return f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
 
 

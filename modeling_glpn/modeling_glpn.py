@@ -30,11 +30,13 @@ class GLPNLLMOutput(ModelOutput):
     Args:
         logits: (posts, 2), real then fake, calibrated.
         linked: for each post, the training posts that it has an edge to, nearest first, and their cosines.
+        wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     linked: list[tuple[Tensor, Tensor]] | None = None
+    wording_margins: Tensor | None = None
 
 
 class GLPNLLMModel(DetectorModel):
@@ -59,7 +61,7 @@ class GLPNLLMModel(DetectorModel):
         elif config.feature_size:
             widths = [config.feature_size]
         else:
-            widths = [config.encoders["clip"]["width"]] * len(config.modalities)
+            widths = [config.width_of(f"clip_{modality}") for modality in config.modalities]
         self.standardize = nn.ModuleList(Standardize(width) for width in widths)
         self.dropout = nn.Dropout(config.feature_dropout)
         self.network = make_network(sum(widths), config)
@@ -118,7 +120,8 @@ class GLPNLLMModel(DetectorModel):
         if transductive:
             logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, slots)
         loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
-        return GLPNLLMOutput(loss=loss, logits=logits / self.config.temperature, linked=linked)
+        logits, wording_margins = self.final_logits(logits, features)
+        return GLPNLLMOutput(loss=loss, logits=logits, linked=linked, wording_margins=wording_margins)
 
     def node_features(self, vectors: Tensor, ends: Tensor, own: Tensor | None) -> Tensor:
         """x_i, standardised: the posts' `own` features, or t_i (+) v_i with zeros for what a post lacks."""

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from transformers.utils import ModelOutput
 
-from modeling_shared.features import Tokens
+from modeling_shared.features import FEATURES, Tokens, source_of
 from modeling_shared.modeling_detector import DetectorModel, cross_entropy
 from modeling_shared.standardize import Standardize
 
@@ -29,6 +29,7 @@ class LLMMRDOutput(ModelOutput):
         fusion_shares: (posts, views), the fusion's attention.
         correction_norms: (posts, views), the length of each correction d_v.
         losses: the terms of `loss`, unweighted: "final", "branch" and "distill_<view>".
+        wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
     """
 
     loss: Tensor | None = None
@@ -39,6 +40,7 @@ class LLMMRDOutput(ModelOutput):
     fusion_shares: Tensor | None = None
     correction_norms: Tensor | None = None
     losses: dict[str, Tensor] | None = None
+    wording_margins: Tensor | None = None
 
 
 class LLMMRDModel(DetectorModel):
@@ -58,10 +60,11 @@ class LLMMRDModel(DetectorModel):
         super().__init__(config)
         size = config.hidden_size
         self.views = nn.ModuleDict()
+        readable = {name for name, feature in FEATURES.items() if feature.encoder in config.encoders}
         for view in config.views:
-            if VIEW_ENCODERS[view] not in config.encoders:
+            if not {source_of(name, config.encoders) for name in VIEW_FEATURES[view]} <= readable:
                 raise ValueError(f'the {view} view needs config.encoders["{VIEW_ENCODERS[view]}"]')
-            width = config.encoders[VIEW_ENCODERS[view]]["width"]
+            width = config.width_of(VIEW_FEATURES[view][0])
             self.views[view] = CrossView(width, config) if view == "cross" else TokenView(width, config)
         self.calibration = Calibration(config)
         self.fusion = Fusion(config)
@@ -89,7 +92,8 @@ class LLMMRDModel(DetectorModel):
             teacher: for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), NaN where a post
                 has none. They are targets of the loss, and never reach the logits.
         """
-        views, present = self._read_views(self.encode(**inputs) if features is None else features)
+        features = self.encode(**inputs) if features is None else features
+        views, present = self._read_views(features)
         corrections = self.calibration(views) * present[..., None]
         calibrated = views + corrections
         fused, shares = self.fusion(calibrated, present)
@@ -106,15 +110,17 @@ class LLMMRDModel(DetectorModel):
             distillation = self._distillation_losses(calibrated, present, labels, teacher or {})
             loss = final + branch + self.config.distillation_weight * sum(distillation.values())
             losses = {"final": final, "branch": branch, **distillation}
+        logits, wording_margins = self.final_logits(logits, features)
         return LLMMRDOutput(
             loss=loss,
-            logits=logits / self.config.temperature,
+            logits=logits,
             pooler_output=fused,
             view_logits=view_logits,
             view_mask=present,
             fusion_shares=shares,
             correction_norms=corrections.norm(dim=-1),
             losses=losses,
+            wording_margins=wording_margins,
         )
 
     def explain(self, output: Any) -> list[dict[str, Any]]:

@@ -5,13 +5,14 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
-from .features import FEATURES
+from .features import FEATURES, source_of
 from .post_error import PostError
 from .posts import LABELS
 from .remote_code import code_reference
 
 TASK = "fake-news-detection"
-FORMAT_VERSION = 1
+# Format 2 added the wording model, and encoders without a CLIP. Format 1 opens as it is.
+FORMAT_VERSION = 2
 
 
 class DetectorConfig(PreTrainedConfig):
@@ -20,6 +21,7 @@ class DetectorConfig(PreTrainedConfig):
         encoders: the frozen encoders ("text", "image", "clip"), by reference.
         max_text_tokens: where the text encoder cuts a post.
         label_smoothing: in every cross-entropy; the papers have none.
+        use_wording, wording_share: whether there is a linear model on the text's n-grams, and its share of the logits.
         temperature: what the logits are divided by, fitted on validation.
         unsure_below: a post whose `score` is lower is marked unsure, chosen on validation.
     """
@@ -30,6 +32,8 @@ class DetectorConfig(PreTrainedConfig):
     encoders: dict[str, dict[str, Any]] = field(default_factory=dict)
     max_text_tokens: int = 197
     label_smoothing: float = 0.0
+    use_wording: bool = False
+    wording_share: float = 0.0
     temperature: float = 1.0
     unsure_below: float = 0.5
 
@@ -58,6 +62,9 @@ class DetectorConfig(PreTrainedConfig):
     def features_of(self, modality: str) -> list[str]:
         """All that the model can read from a "text" or an "image"; none where it ignores that modality."""
         return [name for name in self.features_for(True, True) if FEATURES[name].modality == modality]
+
+    def width_of(self, feature: str) -> int:
+        return self.encoders[FEATURES[source_of(feature, self.encoders)].encoder]["width"]
 
     def to_dict(self) -> dict[str, Any]:
         return {

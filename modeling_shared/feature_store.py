@@ -1,16 +1,20 @@
 """Run the encoders once per distinct text and picture, for scoring and for training alike."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, pairwise
 from typing import Any
 
 from torch import Tensor, stack
 
-from .features import FEATURES
+from .features import FEATURES, derive, source_of
 from .post_error import PostError
 from .posts import Post
 
 TEXTS_PER_STEP = 256
 PICTURES_PER_STEP = 32
+
+Missing = dict[str, dict[str, Post]]
 
 
 class FeatureStore:
@@ -39,22 +43,37 @@ class FeatureStore:
 
     def fill(self, posts: Iterable[Post], advance: Callable[[int, int], object] = lambda done, total: None) -> None:
         """Encode what these posts need and the store lacks. `advance` is told of each step's size and of the total."""
-        missing: dict[str, dict[str, Post]] = {name: {} for name in FEATURES}
+        self.encode(self.missing(posts), advance)
+
+    def missing(self, posts: Iterable[Post]) -> Missing:
+        """For each encoder's feature, the posts that it has still to read, by key."""
+        missing: Missing = {name: {} for name in FEATURES}
         for post in posts:
             for name, key in self.keys(post).items():
                 if key not in self.tensors[name]:
-                    missing[name][key] = post
-        pictures = missing["image"] | missing["clip_image"]
+                    missing[self._source_of(name)][key] = post
+        return missing
+
+    def encode(self, missing: Missing, advance: Callable[[int, int], object]) -> None:
+        pictures = {key: post.picture for key, post in (missing["image"] | missing["clip_image"]).items()}
         total = len(pictures) + len(missing["text"]) + len(missing["clip_text"])
-        for keys in in_steps(list(pictures), PICTURES_PER_STEP):
-            self._encode_pictures({key: pictures[key].picture for key in keys}, missing)
-            advance(len(keys), total)
+        names = [name for name in ("image", "clip_image") if missing[name]]
+
+        def decode(keys: Sequence[str]) -> dict[str, Any]:
+            return dict(zip(keys, self.processor.pixels(names, [pictures[key] for key in keys]), strict=True))
+
+        for pixels in _one_ahead(decode, in_steps(list(pictures), PICTURES_PER_STEP)):
+            self.unreadable |= {key: PostError(one) for key, one in pixels.items() if isinstance(one, Exception)}
+            for name in names:
+                if keys := [key for key in pixels if key in missing[name] and key not in self.unreadable]:
+                    self._encode(name, keys, stack([pixels[key][name] for key in keys]))
+            advance(len(pixels), total)
         for name in ("text", "clip_text"):
             texts = {key: post.text for key, post in missing[name].items()}
-            for keys in in_steps(sorted(texts, key=lambda key: len(texts[key])), TEXTS_PER_STEP):
-                inputs = self.processor.tokenize(name, [texts[key] for key in keys])
-                self._encode(name, keys, inputs["input_ids"], inputs.get("attention_mask"))
-                advance(len(keys), total)
+            for step in in_steps(sorted(texts, key=lambda key: len(texts[key])), TEXTS_PER_STEP):
+                inputs = self.processor.tokenize(name, [texts[key] for key in step])
+                self._encode(name, step, inputs["input_ids"], inputs.get("attention_mask"))
+                advance(len(step), total)
 
     def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
         self.tensors[name].update(tensors)
@@ -67,16 +86,23 @@ class FeatureStore:
             while excess > 0:
                 excess -= tensors.pop(next(iter(tensors))).nbytes
 
-    def _encode_pictures(self, pictures: dict[str, Any], missing: dict[str, dict[str, Post]]) -> None:
-        names = [name for name in ("image", "clip_image") if missing[name]]
-        pixels = dict(zip(pictures, self.processor.pixels(names, list(pictures.values())), strict=True))
-        self.unreadable.update({key: PostError(one) for key, one in pixels.items() if isinstance(one, Exception)})
-        for name in names:
-            if keys := [key for key in pixels if key in missing[name] and key not in self.unreadable]:
-                self._encode(name, keys, stack([pixels[key][name] for key in keys]))
+    def _encode(self, source: str, keys: Sequence[str], inputs: Tensor, mask: Tensor | None = None) -> None:
+        encoded = dict(zip(keys, self.model.encoders.encode(source, inputs, mask), strict=True))
+        for name in FEATURES:
+            # A pooled embedding is always kept: it is small, and the other model may want it.
+            is_wanted = name != source or name in self.model.config.features_for(True, True)
+            if self._source_of(name) == source and is_wanted:
+                self.keep(name, {key: derive(name, source, tokens) for key, tokens in encoded.items()})
 
-    def _encode(self, name: str, keys: Sequence[str], inputs: Tensor, mask: Tensor | None = None) -> None:
-        self.keep(name, dict(zip(keys, self.model.encoders.encode(name, inputs, mask), strict=True)))
+    def _source_of(self, name: str) -> str:
+        return source_of(name, self.model.config.encoders)
+
+
+def _one_ahead(prepare: Callable[[Any], Any], steps: Iterable[Any]) -> Iterator[Any]:
+    """Prepare each step while the caller works on the one before."""
+    with ThreadPoolExecutor(1) as pool:
+        futures = chain((pool.submit(prepare, step) for step in steps), [None])
+        yield from (future.result() for future, _ in pairwise(futures) if future)
 
 
 def in_steps(items: Sequence[Any], size: int) -> Iterator[Sequence[Any]]:

@@ -1,6 +1,6 @@
 """What the frozen encoders give for a post, and batches of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -20,6 +20,18 @@ FEATURES = {
     "clip_text": Feature("clip", "text"),
     "clip_image": Feature("clip", "image"),
 }
+
+
+def source_of(feature: str, encoders: Container[str]) -> str:
+    """The feature whose encoder gives this one. With no CLIP, its embeddings are pooled from the other two encoders."""
+    return feature if FEATURES[feature].encoder in encoders else FEATURES[feature].modality
+
+
+def derive(feature: str, source: str, tokens: Tensor) -> Tensor:
+    """A text's embedding is the mean of its tokens, and a picture's is its class token."""
+    if feature == source:
+        return tokens
+    return tokens.mean(0, keepdim=True) if source == "text" else tokens[:1].clone()
 
 
 class Tokens(NamedTuple):

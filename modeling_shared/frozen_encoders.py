@@ -1,6 +1,8 @@
 """The pretrained encoders: loaded when first needed, never trained."""
 
+import os
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
@@ -56,11 +58,25 @@ class FrozenEncoders(nn.ModuleDict):
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
-            with fast_linear(device):
-                states = run_encoder(encoder, feature, batch)
+            with self._fast_path():
+                states = run_encoder(encoder, feature, batch).to(self.placement.dtype)
             for row, state in zip(rows, states, strict=True):
                 outputs[row] = (state[: lengths[row]] if feature == "text" else state).clone()
         return [outputs[row] for row in range(len(inputs))]
+
+    def precision(self) -> torch.dtype:
+        """Of the encoders' matrix products."""
+        if os.environ.get("BF"):
+            return torch.bfloat16
+        if self.placement.device.type == "cuda" and self.placement.dtype == torch.float32:
+            return torch.float16  # Nearer to fp32 than bf16 is, and as fast.
+        return self.placement.dtype
+
+    def _fast_path(self) -> AbstractContextManager[Any]:
+        device = self.placement.device
+        return (
+            torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_linear(device, self.precision())
+        )
 
 
 def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:

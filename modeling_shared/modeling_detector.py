@@ -3,7 +3,7 @@
 import copy
 import shutil
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,13 +16,14 @@ from transformers import PreTrainedModel
 from .atomic_files import move_file, staging_folder
 from .configuration_detector import DetectorConfig
 from .encoder_sources import EncoderSources, embedded_folder, quiet_transformers
-from .features import FEATURES, Tokens, collate
+from .features import FEATURES, Tokens, collate, derive, source_of
 from .frozen_encoders import FrozenEncoders
 from .pipeline_detector import FakeNewsPipeline
 from .post_error import PostError
 from .posts import UNLABELLED
 from .processing_post import PostProcessor
 from .remote_code import copy_code
+from .wording import Wording, count_grams
 
 INPUT_NAMES = {
     "text": ("input_ids", "attention_mask"),
@@ -38,6 +39,7 @@ class DetectorModel(PreTrainedModel):
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)
         self.encoders = FrozenEncoders(EncoderSources(config.encoders))
+        self.wording = Wording() if config.use_wording else None
 
     @cached_property
     def processor(self) -> PostProcessor:
@@ -51,26 +53,51 @@ class DetectorModel(PreTrainedModel):
         """Features that come with a post and not from the encoders, each (1, width)."""
         return {}
 
+    def read_wording(self, text: str) -> dict[str, Tensor]:
+        """The feature that the wording model reads, once it has a share."""
+        return {"wording": count_grams(text)} if text and self.config.wording_share else {}
+
     def condense(self, posts: list[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
         """As much of these posts' features as `forward` needs, for holding many at once."""
         return posts
 
-    def encode(self, text_index: Tensor, image_index: Tensor, **inputs: Tensor) -> dict[str, Tokens]:
+    def final_logits(self, logits: Tensor, features: dict[str, Tokens]) -> tuple[Tensor, Tensor | None]:
+        """((1 - s) logits + s (-m/2, m/2)) / temperature, and m: the wording's margin, NaN for a post with no text."""
+        share, margins = self.config.wording_share, None
+        if share:
+            logits = (1 - share) * logits
+        if share and self.wording and "wording" in features:
+            margins = self.wording(features["wording"])
+            logits = logits + share * (margins[:, None] * margins.new_tensor([-0.5, 0.5])).to(logits.dtype)
+            margins = margins.masked_fill(features["wording"].rows < 0, float("nan"))
+        return logits / self.config.temperature, margins
+
+    def encode(
+        self, text_index: Tensor, image_index: Tensor, grams: Tensor | None = None, **inputs: Tensor
+    ) -> dict[str, Tokens]:
         """The features of a batch from the processor."""
         if unknown := inputs.keys() - {name for names in INPUT_NAMES.values() for name in names}:
             raise TypeError(f"unexpected model inputs: {', '.join(sorted(unknown))}")
-        encoded: dict[str, list[Tensor]] = {}
+
+        @cache
+        def encoded(name: str) -> list[Tensor]:
+            source = source_of(name, self.config.encoders)
+            if source != name:
+                return [derive(name, source, tokens) for tokens in encoded(source)]
+            return self.encoders.encode(name, *(inputs[i] for i in INPUT_NAMES[name] if i in inputs))
+
         posts = []
         for number, (text, image) in enumerate(zip(text_index.tolist(), image_index.tolist(), strict=True)):
             try:
                 names = self.config.require_features(text >= 0, image >= 0)
             except PostError as error:
                 raise PostError(f"post {number}: {error}") from None
-            for name in names:
-                if name not in encoded:
-                    encoded[name] = self.encoders.encode(name, *(inputs[i] for i in INPUT_NAMES[name] if i in inputs))
-            posts.append({name: encoded[name][text if FEATURES[name].modality == "text" else image] for name in names})
-        return collate(posts, self.device)
+            posts.append({name: encoded(name)[text if FEATURES[name].modality == "text" else image] for name in names})
+        encoded.cache_clear()  # It refers to itself, so its tensors would wait for the garbage collector.
+        features = collate(posts, self.device)
+        if grams is not None:
+            features["wording"] = Tokens(*(one.to(self.device) for one in (grams, grams[..., 1] > 0, text_index)))
+        return features
 
     def trained_state(self) -> dict[str, Tensor]:
         """The state without the frozen encoders."""

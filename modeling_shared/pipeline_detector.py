@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import compress, islice
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from transformers import Pipeline
 
 from .feature_store import FeatureStore
-from .features import FEATURES, collate
+from .features import FEATURES, collate, source_of
 from .memory import Memory
 from .memory_matches import Match, decide
 from .pictures import is_blank
@@ -91,7 +91,9 @@ class FakeNewsPipeline(Pipeline):
             store.fill(job.post for job in jobs if job.post)
             for job in jobs:
                 try:
-                    job.features |= store.features(job.post) if job.post else {}
+                    job.features |= (
+                        store.features(job.post) | self.model.read_wording(job.post.text) if job.post else {}
+                    )
                 except PostError as error:
                     job.fail(error)
             readable = [job for job in jobs if job.post]
@@ -145,6 +147,9 @@ class FakeNewsPipeline(Pipeline):
             score = max(probability, 1 - probability)
             job.result.update(label=LABELS[probability > 0.5], score=score, fake_probability=probability)
             job.result.update(unsure=score < self.model.config.unsure_below or score == 0.5, **reasons)
+        if output.wording_margins is not None:
+            for job, probability in zip(jobs, output.wording_margins.float().sigmoid().tolist(), strict=True):
+                job.result.update({"wording": {"fake_probability": probability}} if "wording" in job.features else {})
 
     def postprocess(self, job: Job, matches: list[Match]) -> Result:
         if matches:
@@ -161,12 +166,13 @@ class FakeNewsPipeline(Pipeline):
                     job.warnings.append(f"no {modality}: scored without it")
                 elif not names and job.post and job.post.key(modality):
                     job.warnings.append(f"this checkpoint ignores the {modality}")
-        for name in self.model.config.features_of("text"):
-            readers = [(job, job.post.text) for job in jobs if job.post and name in job.features]
-            for (job, _), cut in zip(readers, self.processor.too_long(name, [t for _, t in readers]), strict=True):
-                if cut:
-                    limit, encoder = self.processor.token_limit(name), FEATURES[name].encoder
-                    job.warnings.append(f"text truncated to {limit} tokens for the {encoder} encoder")
+        sources = {name: source_of(name, self.model.config.encoders) for name in self.model.config.features_of("text")}
+        for source in dict.fromkeys(sources.values()):
+            readers = [job for job in jobs if source in map(sources.get, job.features)]
+            cuts = self.processor.too_long(source, [job.post.text for job in readers if job.post])
+            limit, encoder = self.processor.token_limit(source), FEATURES[source].encoder
+            for job in compress(readers, cuts):
+                job.warnings.append(f"text truncated to {limit} tokens for the {encoder} encoder")
 
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)

@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoImageProcessor, AutoTokenizer, BatchFeature, ProcessorMixin
 
 from .encoder_sources import EncoderSources, References, embedded_folder
@@ -17,20 +18,24 @@ from .pictures import DECODING_THREADS, Picture
 from .post_error import PostError
 from .posts import Post
 from .remote_code import code_reference, copy_code
+from .wording import count_grams
 
 # Raise this when a post would reach the encoders differently: cached features are keyed by it.
 PREPROCESSING_VERSION = 1
 CLIP_TEXT_TOKENS = {"siglip": 64, "clip": 77, "chinese_clip": 52}
 MAX_ASPECT_RATIO = 50
+# A large JPEG is decoded at a half, a quarter or an eighth of its size, down to three times what an encoder sees.
+DECODED_SIDE = 672
 
 
 class PostProcessor(ProcessorMixin):
     """Cleans, tokenizes and resizes posts. Each tokenizer and image processor is read from where its encoder is."""
 
-    def __init__(self, encoders: References, max_text_tokens: int = 197) -> None:
+    def __init__(self, encoders: References, max_text_tokens: int = 197, use_wording: bool = False) -> None:
         super().__init__()
         self.encoders = encoders
         self.max_text_tokens = max_text_tokens
+        self.use_wording = use_wording
         self.sources = EncoderSources(encoders)
         self._parts: dict[str, Any] = {}
 
@@ -46,6 +51,8 @@ class PostProcessor(ProcessorMixin):
         for feature in self.features("text") if texts else ():
             prefix = feature.removesuffix("text")
             data.update({prefix + name: value for name, value in self.tokenize(feature, texts).items()})
+        if texts and self.use_wording:
+            data["grams"] = pad_sequence([count_grams(text) for text in texts], batch_first=True)
         if pictures and (features := self.features("image")):
             resized = []
             for picture, pixels in zip(pictures, self.pixels(features, pictures), strict=True):
@@ -92,21 +99,22 @@ class PostProcessor(ProcessorMixin):
 
     def pixels(self, features: Sequence[str], pictures: Sequence[Picture]) -> list[dict[str, Tensor] | PostError]:
         """Each picture decoded once, in parallel, and resized for every feature; or why it could not be."""
-        parts = {feature: self.part(feature) for feature in features}
+        for feature in features:
+            self.part(feature)  # Loaded once, not by each thread.
 
         def resize(picture: Picture) -> dict[str, Tensor] | PostError:
             try:
-                image = _within_aspect_ratio(picture.decode())
+                image = _within_aspect_ratio(picture.decode(at_least=DECODED_SIDE))
             except PostError as error:
                 return error
-            return {name: part(images=[image], return_tensors="pt")["pixel_values"][0] for name, part in parts.items()}
+            return {name: self._pixel_values(name, image) for name in features}
 
         with ThreadPoolExecutor(DECODING_THREADS) as pool:
             return list(pool.map(resize, pictures))
 
     @classmethod
     def for_model(cls, model: Any) -> "PostProcessor":
-        processor = cls(model.config.encoders, model.config.max_text_tokens)
+        processor = cls(model.config.encoders, model.config.max_text_tokens, model.config.use_wording)
         processor.sources = model.encoders.sources
         return processor
 
@@ -122,18 +130,26 @@ class PostProcessor(ProcessorMixin):
             "auto_map": {"AutoProcessor": code_reference(type(self))},
             "encoders": self.encoders,
             "max_text_tokens": self.max_text_tokens,
+            "use_wording": self.use_wording,
         }
 
     def save_pretrained(self, save_directory: Any, embed_encoders: bool = False, max_shard_size: Any = None) -> None:
         """Write the settings, the code, and the parts of embedded encoders. `push_to_hub` passes `max_shard_size`."""
         folder = Path(save_directory)
         folder.mkdir(parents=True, exist_ok=True)
-        saved = type(self)(self.sources.as_saved(embed_encoders), self.max_text_tokens)
+        saved = type(self)(self.sources.as_saved(embed_encoders), self.max_text_tokens, self.use_wording)
         saved.to_json_file(folder / "processor_config.json")
         copy_code(type(self), folder)
         for feature, (encoder, _) in FEATURES.items():
             if "location" in saved.encoders.get(encoder, {}):
                 self.part(feature).save_pretrained(folder / embedded_folder(encoder))
+
+    def _pixel_values(self, feature: str, image: Image.Image) -> Tensor:
+        options = {}
+        if side := self.encoders[FEATURES[feature].encoder].get("image_size"):  # The whole picture, with no crop.
+            image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
+            options = {"do_resize": False, "do_center_crop": False}
+        return self.part(feature)(images=[image], return_tensors="pt", **options)["pixel_values"][0]
 
     def _is_siglip(self, feature: str) -> bool:
         return self.encoders[FEATURES[feature].encoder]["model_type"] == "siglip"

@@ -11,7 +11,16 @@ from fake_news_cli.main import main
 
 FAKE_WORDS = ["shock", "secret", "miracle", "aliens", "exposed", "hoax"]
 REAL_WORDS = ["council", "report", "weather", "library", "budget", "ferry"]
-ENCODERS = ["--text_encoder", "tiny/bert", "--image_encoder", "tiny/mae", "--clip_encoder", "tiny/siglip"]
+ENCODERS = [
+    "--preset",
+    "base-en",
+    "--text_encoder",
+    "tiny/bert",
+    "--image_encoder",
+    "tiny/mae",
+    "--clip_encoder",
+    "tiny/siglip",
+]
 # Random encoders put everything close together.
 GLPN = ["--model", "glpn", "--similarity_threshold", 0.999]
 EMBEDDER = "tiny/embedder"

@@ -23,7 +23,7 @@ from modeling_shared.features import collate
 from modeling_shared.post_error import PostError
 from modeling_shared.posts import UNLABELLED
 
-from ..encoder_references import pin_encoder
+from ..encoder_references import add_encoders
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
 from .task import SCORING_BATCH, draw_per_picture, margins_of
@@ -44,8 +44,7 @@ class GraphTask:
         if student:
             config.student, config.max_text_tokens = _public_settings(student), student.config.max_text_tokens
             config.encoders = dict(student.config.encoders)
-        if "clip" not in config.encoders:
-            config.encoders["clip"] = pin_encoder("clip", options.encoder("clip"))
+        add_encoders(config, options)
         if column := config.feature_column:
             if not any(column in row.columns for row in rows):
                 raise ValueError(f"the dataset has no column {column!r}; store it with `prepare table --keep-column`")
@@ -54,7 +53,9 @@ class GraphTask:
             )
         model = GLPNLLMModel(config)
         if student and model.student:
-            model.student.requires_grad_(False).load_state_dict(student.trained_state())
+            model.student.requires_grad_(False).load_state_dict(
+                {key: value for key, value in student.trained_state().items() if not key.startswith("wording.")}
+            )
             model.encoders.sources = student.encoders.sources
             model.encoders.sources.references = config.encoders
         return model
@@ -120,7 +121,8 @@ class GraphTask:
             batch = []
             for row in rows[start : start + SCORING_BATCH]:
                 try:
-                    batch.append(self.store.features(row.post()) | self.model.read_extras(row.columns, transductive))
+                    post, extras = row.post(), self.model.read_extras(row.columns, transductive)
+                    batch.append(self.store.features(post) | self.model.read_wording(post.text) | extras)
                 except PostError as error:
                     raise PostError(f"row {row.id}: {error}") from None
             posts += self.model.condense(batch)

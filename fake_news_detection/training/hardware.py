@@ -11,7 +11,7 @@ from .options import TrainingOptions
 
 
 def make_accelerator(options: TrainingOptions) -> Accelerator:
-    # The other processes wait while the first one encodes, which may take hours.
+    # Processes wait for one another's encoding, which may take hours.
     waiting = [InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))]
     return Accelerator(
         # Without this, processes launched on a CPU never connect, and each trains alone as rank 0.

@@ -6,7 +6,7 @@ from typing import Any
 from modeling_glpn.configuration_glpn import VARIANTS
 
 from ..feature_cache import DEFAULT_MAX_GB
-from ..presets import DEFAULT_PRESET, MODELS, PRESETS, training_defaults
+from ..presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
 
 _STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", "modality_dropout"]
 _DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]
@@ -30,6 +30,8 @@ class TrainingOptions:
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
     clip_encoder: str | None = option(None, "likewise; CLIP, Chinese-CLIP or SigLIP")
+    image_size: int | None = option(None, f"the side that DINOv2 sees pictures at; compact: {COMPACT_IMAGE_SIZE}")
+    use_wording: bool | None = option(None, "add a linear model on the text's n-grams; default: in compact only")
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
 
     seed: int = option(0, "for the initial weights, the order of posts and dropout")
@@ -75,6 +77,8 @@ class TrainingOptions:
         for name, model in _ONLY_FOR.items():
             if model != self.model and getattr(self, name) is not None:
                 raise ValueError(f"--{name} is for --model {model}")
+        if self.image_size is None and self.preset == "compact" and not self.image_encoder:
+            self.image_size = COMPACT_IMAGE_SIZE
         if self.feature_column and self.feature_model:
             raise ValueError("node features come from --feature_column or --feature_model, not both")
         for name, default in training_defaults(self.model, self.preset).items():
@@ -89,8 +93,13 @@ class TrainingOptions:
         if min(self.seed, self.posts_per_image) < 0:
             raise ValueError("--seed and --posts_per_image must not be negative")
 
-    def encoder(self, role: str) -> str:
-        return getattr(self, f"{role}_encoder") or PRESETS[self.preset][role]
+    def encoder(self, role: str) -> str | None:
+        return getattr(self, f"{role}_encoder") or PRESETS[self.preset].get(role)
+
+    def wants_wording(self) -> bool:
+        """GLPN's comparisons stay as they are published."""
+        default = self.preset == "compact" and (self.variant or "glpn").startswith("glpn")
+        return default if self.use_wording is None else self.use_wording
 
     def settings_for(self, config_class: Any) -> dict[str, Any]:
         """The options given that are fields of this config."""

@@ -33,6 +33,7 @@ from .options import TrainingOptions
 from .progress import PROGRESS_FILE
 from .student import StudentTask
 from .task import Task
+from .wording import fit_wording
 
 logger = logging.getLogger(__name__)
 
@@ -73,14 +74,14 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     logger.info("Rows: %s", ", ".join(f"{len(rows):,} {name}" for name, rows in splits.items()))
     logger.info("Training rows with %s", ", ".join(f"{name}: {count:,}" for name, count in teacher_rows.items()))
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
-    with accelerator.main_process_first():
-        _load_features(store, [row for rows in splits.values() for row in rows])
+    _load_features(store, [row for rows in splits.values() for row in rows], accelerator)
 
     task = task_class(model, splits["train"], store, options)
     settings = _settings(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
     fingerprint = _fingerprint(splits, settings, model)
     progress = fit(task, splits["validation"], options, accelerator, output / PROGRESS_FILE, fingerprint)
+    fit_wording(task, splits["train"], splits["validation"])
     calibrate(task, splits["validation"])
 
     metrics: dict[str, Any] = {name: _score(model, task.margins, splits[name]) for name in ("validation", "test")}
@@ -146,8 +147,13 @@ def _readable(rows: list[Row], split: str, store: CachedFeatureStore) -> list[Ro
     return kept
 
 
-def _load_features(store: CachedFeatureStore, rows: list[Row]) -> None:
-    store.load([row.post() for row in rows])
+def _load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accelerator) -> None:
+    posts = [row.post() for row in rows]
+    if accelerator.num_processes > 1:
+        store.load(posts, accelerator.process_index, accelerator.num_processes)
+        accelerator.wait_for_everyone()
+    with accelerator.local_main_process_first():  # Where machines do not share the cache, each encodes the rest.
+        store.load(posts)
     for row in rows:
         if row.picture and row.picture.digest in store.unreadable:
             raise PostError(f"row {row.id}: {store.unreadable[row.picture.digest]}")

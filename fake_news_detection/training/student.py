@@ -9,13 +9,13 @@ from torch import Tensor
 
 from dataset_scripts.copies import number_alike
 from dataset_scripts.corpus import Row
-from modeling_llm_mrd.configuration_llm_mrd import VIEW_ENCODERS, VIEWS, LLMMRDConfig
+from modeling_llm_mrd.configuration_llm_mrd import VIEWS, LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import collate
 from modeling_shared.standardize import Standardize
 
-from ..encoder_references import pin_encoder
+from ..encoder_references import add_encoders
 from .options import TrainingOptions
 from .task import SCORING_BATCH, draw_per_picture, margins_of
 
@@ -32,8 +32,7 @@ class StudentTask:
         if not read:
             raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
         config.views = [view for view in config.views if view in read]
-        roles = [VIEW_ENCODERS[view] for view in config.views]
-        config.encoders = {role: pin_encoder(role, options.encoder(role)) for role in roles}
+        add_encoders(config, options)
         widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
         if len(widths) > 1:
             raise ValueError(
@@ -70,7 +69,8 @@ class StudentTask:
         return model(features=collate(posts, device), labels=self.labels[rows].to(device), teacher=teacher).loss
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
-        return margins_of(self.model, [self.store.features(row.post()) for row in rows], SCORING_BATCH)
+        posts = [self.store.features(post) | self.model.read_wording(post.text) for post in map(Row.post, rows)]
+        return margins_of(self.model, posts, SCORING_BATCH)
 
     def _drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
         """So that a model trained on complete posts has also met incomplete ones."""
