@@ -24,8 +24,6 @@ def add_encoders(config: DetectorConfig, options: TrainingOptions) -> None:
         role = FEATURES[source_of(feature, ["clip"] if has_clip else [])].encoder
         if role not in config.encoders:
             config.encoders[role] = pin_encoder(role, str(options.encoder(role)), options.image_size)
-    if len({config.width_of(name) for name in features if name.startswith("clip_")}) > 1:
-        raise ValueError("without --clip_encoder, the text and image encoders must have one width")
 
 
 def pin_encoder(role: str, name: str, image_size: int | None = None) -> dict[str, Any]:
@@ -34,11 +32,14 @@ def pin_encoder(role: str, name: str, image_size: int | None = None) -> dict[str
     reference: dict[str, Any] = {"repo": repo, "revision": digest, **({} if commit else {"location": "folder"})}
     with quiet_transformers():
         config = AutoConfig.from_pretrained(repo, revision=commit, trust_remote_code=False)
+    if role == "image" and config.model_type == "siglip":
+        config = config.vision_config
     if (role == "clip") != (config.model_type in CLIP_TEXT_TOKENS):
         raise ValueError(f"{name} is a {config.model_type} model, which cannot be the {role} encoder")
     if role == "image" and image_size is not None:
-        if config.model_type != "dinov2" or not config.patch_size <= image_size <= config.image_size:
-            raise ValueError("--image_size is for a DINOv2 image encoder, from its patch size up to its own size")
+        is_siglip = config.model_type == "siglip_vision_model"
+        if not is_siglip or image_size not in range(config.patch_size, config.image_size + 1, config.patch_size):
+            raise ValueError("--image_size is for a SigLIP image encoder: a multiple of its patch, up to its own size")
         reference["image_size"] = image_size
     if role != "clip":
         width = config.hidden_size

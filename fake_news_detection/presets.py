@@ -5,17 +5,16 @@ BERT_ZH = "google-bert/bert-base-chinese@8f23c25b06e129b6c986331a13d8d025a92cf0e
 MAE = "facebook/vit-mae-base@25b184bea5538bf5c4c852c79d221195fdd2778d"
 SIGLIP = "google/siglip2-base-patch16-224@75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2"
 MINILM = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-DINO = "facebook/dinov2-small@ed25f3a31f01632728cabb09d1542f84ab7b0056"
 
 PRESETS = {
-    "compact": {"text": MINILM, "image": DINO},
+    "compact": {"text": MINILM, "image": SIGLIP},
     "base-en": {"text": BERT_EN, "image": MAE, "clip": SIGLIP},
     "base-zh": {"text": BERT_ZH, "image": MAE, "clip": SIGLIP},
     "paper-en": {"text": BERT_EN, "image": MAE, "clip": "openai/clip-vit-base-patch16"},
     "paper-zh": {"text": BERT_ZH, "image": MAE, "clip": "OFA-Sys/chinese-clip-vit-base-patch16"},
 }
 DEFAULT_PRESET = "compact"
-COMPACT_IMAGE_SIZE = 168
+COMPACT_IMAGE_SIZE = 144
 
 
 # Our additions to the papers' training, chosen by grouped AUC. The paper presets have none of them.

@@ -50,6 +50,10 @@ class GLPNLLMConfig(DetectorConfig):
         """The share of the LLM's verdicts that this variant uses."""
         return 1.0 if self.variant == "llm" else self.pseudo_label_share * self.variant.endswith("llm")
 
+    @property
+    def embedding_width(self) -> int:
+        return max(self.width_of(f"clip_{modality}") for modality in self.modalities)
+
     def features_for(self, has_text: bool, has_image: bool) -> list[str]:
         has = {"text": has_text, "image": has_image}
         features = [f"clip_{modality}" for modality in self.modalities if has[modality]]

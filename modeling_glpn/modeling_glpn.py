@@ -100,7 +100,7 @@ class GLPNLLMModel(DetectorModel):
             return self._score(self._read_inputs(inputs) if features is None else features, labels, transductive)
 
     def _score(self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool) -> GLPNLLMOutput:
-        vectors, ends = embeddings_of(features)
+        vectors, ends = embeddings_of(features, self.config.embedding_width)
         nodes = self.node_features(vectors, ends, self._own_features(features))
         trusted = torch.full_like(ends[:, 0], UNLABELLED)
         if "verdict" in features and (transductive or self.config.variant == "llm"):
@@ -129,7 +129,8 @@ class GLPNLLMModel(DetectorModel):
             return self.standardize[0](own)
         sides = [ends[:, MODALITIES.index(modality)] for modality in self.config.modalities]
         parts = [
-            scale(vectors[side]) * (side >= 0)[:, None] for scale, side in zip(self.standardize, sides, strict=True)
+            scale(vectors[side, : len(scale.mean)]) * (side >= 0)[:, None]
+            for scale, side in zip(list[Any](self.standardize), sides, strict=True)
         ]
         return torch.cat(parts, dim=1)
 

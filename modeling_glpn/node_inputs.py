@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from modeling_shared.features import Tokens
 from modeling_shared.post_error import PostError
@@ -12,14 +13,17 @@ from modeling_shared.post_error import PostError
 MODALITIES = ("text", "image")
 
 
-def embeddings_of(features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
-    """A batch's distinct CLIP embeddings in fp16, and the (posts, 2) numbers of each post's text and image."""
+def embeddings_of(features: dict[str, Tokens], width: int) -> tuple[Tensor, Tensor]:
+    """A batch's distinct CLIP embeddings in fp16, and the (posts, 2) numbers of each post's text and image.
+
+    Where the text's and the picture's come from two encoders, the narrower is padded to `width` with zeros.
+    """
     vectors: list[Tensor] = []
     ends = torch.full_like(next(iter(features.values())).rows, -1)[:, None].repeat(1, 2)
     for side, modality in enumerate(MODALITIES):
         if tokens := features.get(f"clip_{modality}"):
             ends[:, side] = torch.where(tokens.rows < 0, -1, tokens.rows + sum(map(len, vectors)))
-            vectors.append(tokens.values[:, 0].half())
+            vectors.append(pad(tokens.values[:, 0].half(), (0, width - tokens.values.shape[-1])))
     return torch.cat(vectors), ends
 
 

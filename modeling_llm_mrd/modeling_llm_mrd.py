@@ -64,8 +64,7 @@ class LLMMRDModel(DetectorModel):
         for view in config.views:
             if not {source_of(name, config.encoders) for name in VIEW_FEATURES[view]} <= readable:
                 raise ValueError(f'the {view} view needs config.encoders["{VIEW_ENCODERS[view]}"]')
-            width = config.width_of(VIEW_FEATURES[view][0])
-            self.views[view] = CrossView(width, config) if view == "cross" else TokenView(width, config)
+            self.views[view] = CrossView(config) if view == "cross" else TokenView(config.width_of(view), config)
         self.calibration = Calibration(config)
         self.fusion = Fusion(config)
         self.dropout = nn.Dropout(config.dropout)

@@ -50,14 +50,17 @@ class CrossView(nn.Module):
     the product of the two embeddings, whose sum is CLIP's own measure of agreement, is added:
 
         f_cross = mean(P + Attention(P, P, P)) + A (f_CLIP-T * f_CLIP-I)
+
+    With no CLIP the embeddings are the other two encoders', which share no space, and the product is t * i.
     """
 
-    def __init__(self, width: int, config: LLMMRDConfig) -> None:
+    def __init__(self, config: LLMMRDConfig) -> None:
         super().__init__()
-        size = config.hidden_size
-        self.standardize_text, self.standardize_image = Standardize(width), Standardize(width)
-        self.project_text, self.project_image = nn.Linear(width, size), nn.Linear(width, size)
-        self.agreement = nn.Linear(width, size, bias=False)
+        size, text_width, image_width = config.hidden_size, config.width_of("clip_text"), config.width_of("clip_image")
+        self.is_aligned = "clip" in config.encoders
+        self.standardize_text, self.standardize_image = Standardize(text_width), Standardize(image_width)
+        self.project_text, self.project_image = nn.Linear(text_width, size), nn.Linear(image_width, size)
+        self.agreement = nn.Linear(text_width if self.is_aligned else size, size, bias=False)
         self.attention = (
             nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True) if config.use_attention else None
         )
@@ -67,6 +70,7 @@ class CrossView(nn.Module):
         text = self.dropout(self.standardize_text(text_tokens.values[text_tokens.rows, 0]))
         image = self.dropout(self.standardize_image(image_tokens.values[image_tokens.rows, 0]))
         pair = torch.stack([self.project_text(text), self.project_image(image)], dim=1)
+        product = text * image if self.is_aligned else pair[:, 0] * pair[:, 1]
         if self.attention is not None:
             pair = pair + self.attention(pair, pair, pair)[0]
-        return pair.mean(1) + self.agreement(text * image)
+        return pair.mean(1) + self.agreement(product)

@@ -16,35 +16,26 @@ _packed = WeakTensorKeyDictionary()
 
 
 class OneDnnLinear(TorchFunctionMode):
-    def __init__(self, dtype: torch.dtype) -> None:
-        super().__init__()
-        self.dtype = dtype
-
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func is not nn.functional.linear or len(args) != 3 or args[1].dtype != torch.float32:
-            return func(*args, **(kwargs or {}))
-        inputs, weight, bias = args
-        if not isinstance(weight, nn.Parameter):
-            inputs = inputs.float()
-        else:
-            inputs, weight = inputs.to(self.dtype), self._pack(weight)
-            bias = None if bias is None else bias.to(self.dtype)
-        return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), weight, bias, "none", [], "")
-
-    def _pack(self, weight: Tensor) -> Tensor:
-        state = (self.dtype, weight.data_ptr(), 0 if weight.is_inference() else weight._version)
-        known = _packed.get(weight)
-        if known is None or known[0] != state:
-            layout = torch.ops.mkldnn._reorder_linear_weight(weight.detach().to(self.dtype), TYPICAL_ROWS)
-            known = _packed[weight] = state, layout
-        return known[1]
+        if func is nn.functional.linear and len(args) == 3 and args[0].dtype == torch.float32:
+            return torch.ops.mkldnn._linear_pointwise(args[0].contiguous(), _pack(args[1]), args[2], "none", [], "")
+        return func(*args, **(kwargs or {}))
 
 
-def fast_linear(device: torch.device, dtype: torch.dtype = torch.float32) -> AbstractContextManager[Any]:
+def fast_linear(device: torch.device) -> AbstractContextManager[Any]:
     suits = (
         device.type == "cpu"
         and torch.backends.mkldnn.is_available()
         and torch.backends.cpu.get_cpu_capability() in ("AVX2", "AVX512")
         and not torch.is_autocast_enabled("cpu")
     )
-    return OneDnnLinear(dtype) if suits else nullcontext()
+    return OneDnnLinear() if suits else nullcontext()
+
+
+def _pack(weight: Tensor) -> Tensor:
+    if not isinstance(weight, nn.Parameter) or weight.is_inference():
+        return weight
+    state, known = (weight.data_ptr(), weight._version), _packed.get(weight)
+    if known is None or known[0] != state:
+        known = _packed[weight] = state, torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
+    return known[1]

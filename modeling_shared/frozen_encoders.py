@@ -1,19 +1,24 @@
 """The pretrained encoders: loaded when first needed, never trained."""
 
-import os
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers import AutoModel, ViTModel
+from transformers import AutoModel, SiglipVisionModel, ViTModel
 
 from .encoder_sources import EncoderSources
 from .fast_linear import fast_linear
 from .features import FEATURES
 
 TOKENS_PER_BATCH = {"cpu": 1600, "accelerator": 16_000}
+LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
+    # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
+    **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
+    "siglip_vision_model": (SiglipVisionModel, {}),
+}
 
 
 class FrozenEncoders(nn.ModuleDict):
@@ -29,9 +34,7 @@ class FrozenEncoders(nn.ModuleDict):
 
     def load(self, name: str) -> Any:
         if name not in self:
-            # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
-            is_vit = self.sources.references[name]["model_type"] in ("vit_mae", "vit")
-            loader, options = (ViTModel, {"add_pooling_layer": False}) if is_vit else (AutoModel, {})
+            loader, options = LOADERS.get(self.sources.references[name]["model_type"], (AutoModel, {}))
             encoder, report = self.sources.load(
                 name, loader, use_safetensors=True, output_loading_info=True, dtype=self.placement.dtype, **options
             )
@@ -45,7 +48,7 @@ class FrozenEncoders(nn.ModuleDict):
         """A (tokens, width) tensor for each row of token ids (padded on the right) or of pixels."""
         encoder, device = self.load(FEATURES[feature].encoder), self.placement.device
         if attention_mask is None:
-            tokens = 197 if inputs.is_floating_point() else inputs.shape[1]
+            tokens = (inputs.shape[-1] // 16) ** 2 + 1 if inputs.is_floating_point() else inputs.shape[1]
             lengths = [tokens] * len(inputs)
         else:
             lengths = attention_mask.sum(1).tolist()
@@ -65,18 +68,14 @@ class FrozenEncoders(nn.ModuleDict):
         return [outputs[row] for row in range(len(inputs))]
 
     def precision(self) -> torch.dtype:
-        """Of the encoders' matrix products."""
-        if os.environ.get("BF"):
-            return torch.bfloat16
+        """Of the encoders' matrix products. On a CPU, bf16 and int8 move probabilities by more than 0.01."""
         if self.placement.device.type == "cuda" and self.placement.dtype == torch.float32:
             return torch.float16  # Nearer to fp32 than bf16 is, and as fast.
         return self.placement.dtype
 
     def _fast_path(self) -> AbstractContextManager[Any]:
         device = self.placement.device
-        return (
-            torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_linear(device, self.precision())
-        )
+        return torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_linear(device)
 
 
 def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
@@ -84,7 +83,23 @@ def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
         return encoder.get_text_features(**batch).pooler_output[:, None]
     if feature == "clip_image":
         return encoder.get_image_features(**batch).pooler_output[:, None]
+    if isinstance(encoder, SiglipVisionModel):
+        return _run_siglip_tower(encoder, batch["pixel_values"])
     return encoder(**batch).last_hidden_state
+
+
+def _run_siglip_tower(tower: Any, pixels: Tensor) -> Tensor:
+    """The pooled embedding, where other towers have a class token, and then the patches; at any size up to its own.
+
+    A smaller grid takes evenly spaced rows and columns of the learned positions. Interpolating them would blur away
+    the few that SigLIP 2 uses as registers, and without those its embedding falls apart.
+    """
+    patches, positions = tower.embeddings.patch_embedding(pixels), tower.embeddings.position_embedding.weight
+    side = math.isqrt(len(positions))
+    picked = torch.linspace(0, side - 1, patches.shape[-1], device=pixels.device).round().long()
+    tokens = patches.flatten(2).mT + positions[(picked[:, None] * side + picked).flatten()]
+    tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tokens.contiguous()).last_hidden_state)
+    return torch.cat([tower.head(tokens)[:, None], tokens], dim=1)
 
 
 def _batches_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:

@@ -65,12 +65,12 @@ class GraphTask:
         self.model, self.store, self.options = model, store, options
         config = model.config
         features = collate(self._features(rows, transductive=False))
-        vectors, ends = embeddings_of(features)
+        vectors, ends = embeddings_of(features, config.embedding_width)
         own = features["node"].values[features["node"].rows, 0] if "node" in features else torch.zeros(0)
         del features
         sides = [vectors[side[side >= 0].unique()] for side in ends.T if (side >= 0).any()]
         for standardize, values in zip(list[Any](model.standardize), [own] if len(own) else sides, strict=True):
-            standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None])
+            standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None, : len(standardize.mean)])
         del sides
 
         labels = torch.tensor([row.label for row in rows])

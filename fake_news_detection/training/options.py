@@ -30,7 +30,9 @@ class TrainingOptions:
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
     clip_encoder: str | None = option(None, "likewise; CLIP, Chinese-CLIP or SigLIP")
-    image_size: int | None = option(None, f"the side that DINOv2 sees pictures at; compact: {COMPACT_IMAGE_SIZE}")
+    image_size: int | None = option(
+        None, f"the side that a SigLIP image encoder sees pictures at; compact: {COMPACT_IMAGE_SIZE}"
+    )
     use_wording: bool | None = option(None, "add a linear model on the text's n-grams; default: in compact only")
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
 
