@@ -44,7 +44,7 @@ def main() -> None:
     model = GraphTask.build_model(corpus.rows, TrainingOptions("unused", "unused", model="glpn"))
     store, posts = CachedFeatureStore(model, FeatureCache()), [row.post() for row in corpus.rows]
     store.load(posts)
-    vectors, ends = embeddings_of(collate([store.features(post) for post in posts]))
+    vectors, ends = embeddings_of(collate([store.features(post) for post in posts]), store.model.config.embedding_width)
     threshold = model.config.similarity_threshold
 
     graph = measured("ours", lambda: Graph(ends, find_links(vectors, threshold), len(vectors)))

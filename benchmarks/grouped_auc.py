@@ -87,7 +87,8 @@ def main() -> None:
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4], help="each draws its own folds")
     parser.add_argument("--skip_baselines", action="store_true")
     options, args = parser.parse_args_into_dataclasses(["--output_dir", "unused", *sys.argv[1:]])
-    splits = usable_splits(read_dataset(options.dataset))
+    corpus = read_dataset(options.dataset)  # Its pictures last as long as it does.
+    splits = usable_splits(corpus)
     rows = splits["train"] + splits["validation"]
     store = CachedFeatureStore(
         TASKS[options.model].build_model(rows, options), FeatureCache(options.cache_dir, options.cache_max_gb)

@@ -40,7 +40,7 @@ def fill(memory: Memory, posts: list[Post], count: int, rng: random.Random) -> N
         for number in range(count):
             text, own, other = rng.choice(posts).text, rng.choice(stored), rng.choice(pictures)
             post = Post(f"{text} {number}", Picture(f"filler-{number}", b""))
-            regions = [(near(other.vectors[-1]), *region[1:]) for region in own.regions]  # type: ignore[union-attr]
+            regions = [(near(other.vectors[-1]), box, corners) for _, box, corners in own.regions]  # type: ignore[union-attr]
             picture = {post.key("image"): StoredPicture(own.thumbnail, regions)}
             verdict = replace(model, id=f"filler-{number}", post=post)
             memory.store.write([verdict], picture, {post.key("text"): near(texts[text])})

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from modeling_shared.features import FEATURES, Tokens
+from modeling_shared.features import FEATURES, Tokens, collate, derive, source_of
 from modeling_shared.frozen_encoders import run_encoder
 from modeling_shared.posts import Post
 
@@ -21,12 +21,19 @@ BATCH_SIZE = 24
 @torch.no_grad()
 def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
     """The features of posts that all have a text and a picture."""
-    processor, features = model.processor, {}
+    processor = model.processor
+    features: dict[str, Tokens] = {}
+    states: dict[str, list[Tensor]] = {}
     images = [post.picture.decode() for post in posts if post.picture]
+    rows = torch.arange(len(posts), device=model.device)
     for name in model.config.features_for(True, True):
+        source = source_of(name, model.config.encoders)
+        if source != name:
+            features |= collate([{name: derive(name, source, tokens)} for tokens in states[source]], model.device)
+            continue
         inputs: dict[str, Tensor]
         if FEATURES[name].modality == "image":
-            inputs = {"pixel_values": processor.part(name)(images=images, return_tensors="pt")["pixel_values"]}
+            inputs = {"pixel_values": torch.stack([processor.pixel_values(name, image) for image in images])}
         else:
             inputs = processor.tokenize(name, [post.text for post in posts])
             extra = (0, processor.token_limit(name) - inputs["input_ids"].shape[1])
@@ -35,8 +42,9 @@ def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
         inputs = {key: value.to(model.device) for key, value in inputs.items()}
         values = run_encoder(model.encoders.load(FEATURES[name].encoder), name, inputs)
         mask = inputs["attention_mask"] if name == "text" else torch.ones(values.shape[:2], device=model.device)
-        features[name] = Tokens(values, mask.bool(), torch.arange(len(posts), device=model.device))
-    return features
+        features[name] = Tokens(values, mask.bool(), rows)
+        states[name] = [tokens[:length] for tokens, length in zip(values, mask.sum(1).long().tolist(), strict=True)]
+    return features | collate([model.read_wording(post.text) for post in posts], model.device)
 
 
 @torch.no_grad()

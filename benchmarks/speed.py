@@ -1,6 +1,6 @@
-"""Time the pipeline and a training epoch beside the papers' path, in one run.
+"""Time the pipeline, on a base and a compact checkpoint, and a training epoch beside the papers' path, in one run.
 
-    python -m benchmarks.speed --model runs/mrd --dataset data/mediaeval
+    python -m benchmarks.speed --base runs/base --compact runs/compact --dataset data/mediaeval
 
 Each timed call starts from the picture files, with no feature kept from an earlier one.
 """
@@ -34,20 +34,27 @@ def is_complete(row: Row) -> bool:
     return bool(row.picture and row.post().text)
 
 
-def compare(name: str, detect: Any, rows: list[Row], sample_size: int) -> float:
-    """Print one line of the table, and return the baseline's seconds a post."""
-    seconds, results = timed(lambda: detect([as_input(row) for row in rows]))
+def compare(name: str, rows: list[Row], pipelines: dict[str, Any], sample_size: int) -> float:
+    """Print a line for each pipeline, and return the baseline's seconds a post."""
     sample = [i for i in np.random.default_rng(0).permutation(len(rows)) if is_complete(rows[i])][:sample_size]
-    slow, plain = timed(lambda: score_as_the_papers(detect.model, [Post.of(**as_input(rows[i])) for i in sample]))
-    gap = max(abs(results[i]["fake_probability"] - p) for i, p in zip(sample, plain, strict=True))
-    ours, theirs = seconds / len(rows), slow / len(sample)
-    print(f"| {name} | {len(rows):,} | {1000 * theirs:.0f} | {1000 * ours:.1f} | {theirs / ours:.1f}x | {gap:.0e} |")
+
+    def plainly(detect: Any) -> list[float]:
+        return score_as_the_papers(detect.model, [Post.of(**as_input(rows[i])) for i in sample])
+
+    plain = {preset: timed(partial(plainly, detect)) for preset, detect in pipelines.items()}
+    theirs = plain["base"][0] / len(sample)
+    for preset, detect in pipelines.items():
+        seconds, results = timed(partial(detect, [as_input(row) for row in rows]))
+        gap = max(abs(results[i]["fake_probability"] - p) for i, p in zip(sample, plain[preset][1], strict=True))
+        ours = seconds / len(rows)
+        figures = f"{len(rows):,} | {1000 * theirs:.0f} | {1000 * ours:.1f} | {theirs / ours:.1f}x | {gap:.0e}"
+        print(f"| {name}, {preset} | {figures} |")
     return theirs
 
 
 def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
     """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
-    options = TrainingOptions(dataset, "unused", posts_per_image=0)
+    options = TrainingOptions(dataset, "unused", preset="base-en", posts_per_image=0)
     store = CachedFeatureStore(model, FeatureCache())
     store.load([row.post() for row in rows])
     model.encoders.clear()
@@ -59,7 +66,8 @@ def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", required=True)
+    parser.add_argument("--base", required=True, help="an LLM-MRD checkpoint, whose encoders the baseline runs too")
+    parser.add_argument("--compact", required=True)
     parser.add_argument("--dataset", required=True, help="a prepared dataset with pictures")
     parser.add_argument("--baseline-posts", type=int, default=48, help="the baseline is timed on a sample this large")
     args = parser.parse_args()
@@ -67,18 +75,20 @@ def main() -> None:
     corpus = read_dataset(args.dataset)
     test, train = corpus.split("test"), corpus.split("train")
     distinct = list({row.picture: row for row in test if is_complete(row)}.values())
-    detect = load_pipeline(args.model)
+    distinct = list({row.post().text: row for row in distinct}.values())
+    pipelines = {"compact": load_pipeline(args.compact), "base": load_pipeline(args.base)}
     warm_up = [as_input(row) for row in train if is_complete(row)][:2]
-    detect(warm_up)
-    score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
+    for detect in pipelines.values():
+        detect(warm_up)
+        score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
 
     processor = torch.cpu.get_capabilities().get("cpu_name")
     print(f"{detect.device}; {processor}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
     print(
         "| posts | n | papers' path, ms a post | ours | ratio | largest gap in probability |\n|---|---|---|---|---|---|"
     )
-    encoding = compare("the test split", detect, test, args.baseline_posts)
-    compare("all pictures distinct", detect, distinct, args.baseline_posts)
+    encoding = compare("the test split", test, pipelines, args.baseline_posts)
+    compare("all distinct", distinct, pipelines, args.baseline_posts)
     # An epoch that encodes every post again costs the baseline's forward pass, at the least.
     cached = time_cached_epoch(detect.model, train, args.dataset)
     print(f"| an epoch | {len(train):,} | {1000 * encoding:.0f} | {1000 * cached:.1f} | {encoding / cached:.0f}x | |")

@@ -1,7 +1,11 @@
+import argparse
 import logging
 import sys
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -49,13 +53,33 @@ def main(argv: list[str]) -> None:
         raise ValueError(f"{args.file} has no rows")
 
     # Imported late, so that --help and a bad file are answered at once.
-    from fake_news_detection.detection import by_risk, detect_table, load_pipeline
+    from fake_news_detection.detection import by_risk, detect_records, load_pipeline
+    from fake_news_detection.processes import Processes
+    from fake_news_detection.result_journal import describe_run, result_journal
 
-    detect = load_pipeline(args.model, device=args.device, transductive=args.transductive)
-    scored = detect_table(table, detect, args.memory)
-    results: Iterable[Result] = _reporting(scored, total)
-    if args.sort == "risk":
-        results = by_risk(results)
+    processes = Processes()
+    if args.transductive and processes.count > 1:
+        raise ValueError("--transductive links all the rows, so it runs in one process")
+    if processes.count > 1 and not processes.rank:
+        logger.info("Scoring on %d processes", processes.count)
+    detect = load_pipeline(args.model, device=args.device or processes.device, transductive=args.transductive)
+    with ExitStack() as stack:
+        journal = None
+        if args.output and not args.transductive and not processes.rank:
+            run = describe_run(detect.model, table, args.memory)
+            journal = stack.enter_context(result_journal(args.output, table, run))
+            if journal.kept:
+                logger.info("Resuming after row %d", journal.kept)
+        records = islice(table.records(), processes.from_first(journal.kept if journal else 0), None)
+        results = processes.map(partial(detect_records, table, detect, args.memory), records)
+        if processes.rank:
+            deque(results, maxlen=0)  # The first process writes them all.
+            return
+        results = _reporting(journal.followed_by(results) if journal else results, total)
+        _write(by_risk(results) if args.sort == "risk" else results, table, args)
+
+
+def _write(results: Iterable[Result], table: PostTable, args: argparse.Namespace) -> None:
     if args.output:
         write_table(results, args.output)
     elif sys.stdout.isatty():

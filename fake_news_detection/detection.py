@@ -1,5 +1,7 @@
 """Score the posts in a user's table, and carry the table's own columns through."""
 
+import json
+import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
@@ -11,6 +13,7 @@ from transformers import AutoModel
 from dataset_scripts.hub import is_repo_id
 from dataset_scripts.tables.records import Record, fold
 from dataset_scripts.tables.table_posts import PostTable
+from dataset_scripts.tables.writing import json_line
 from modeling_shared.configuration_detector import TASK
 from modeling_shared.pictures import is_blank
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
@@ -41,11 +44,15 @@ def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeN
     detector = AutoModel.from_pretrained(model, trust_remote_code=False)
     if not hasattr(detector, "explain"):
         raise ValueError(f"{model} is a {detector.config.model_type} model, not a fake-news detector")
+    if device:  # Among several processes, a pipeline ignores its `device` and follows the model.
+        detector.to(device)
     return FakeNewsPipeline(model=detector, task=TASK, device=device, **kwargs)
 
 
-def detect_table(table: PostTable, detect: FakeNewsPipeline, memory: Path | None = None) -> Iterator[Result]:
-    """A result for every row, in order, as they are scored. An error names its row."""
+def detect_records(
+    table: PostTable, detect: FakeNewsPipeline, memory: Path | None, records: Iterable[Record]
+) -> Iterator[Result]:
+    """A result for each of these rows of the table, in order, as they are scored. An error names its row."""
     reads_pictures = bool(detect.model.config.features_of("image"))
     extras = [
         name
@@ -66,7 +73,7 @@ def detect_table(table: PostTable, detect: FakeNewsPipeline, memory: Path | None
             return None, 0
 
     def posts() -> Iterator[dict[str, Any] | PostError]:
-        for record in table.records():
+        for record in records:
             warnings: list[str] = []
             waiting.append((record, warnings))
             try:
@@ -87,9 +94,16 @@ def detect_table(table: PostTable, detect: FakeNewsPipeline, memory: Path | None
         yield _with_own_columns(result, record, table)
 
 
-def by_risk(results: Iterable[Result]) -> list[Result]:
-    """Likeliest fakes first. Rows that could not be scored come last."""
-    return sorted(results, key=lambda result: 1 if "error" in result else -result["fake_probability"])
+def by_risk(results: Iterable[Result]) -> Iterator[Result]:
+    """Likeliest fakes first. Rows that could not be scored come last. They wait in a file, not in memory."""
+    with tempfile.TemporaryFile() as file:
+        places = []
+        for result in results:
+            places.append((1 if "error" in result else -result["fake_probability"], file.tell()))
+            file.write(json_line(result).encode() + b"\n")
+        for _, place in sorted(places):
+            file.seek(place)
+            yield json.loads(file.readline())
 
 
 def _with_own_columns(result: Result, record: Record, table: PostTable) -> Result:

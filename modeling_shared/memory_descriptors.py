@@ -2,10 +2,10 @@
 
 import io
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Any
+from sqlite3 import Row
 
 import numpy as np
 import torch
@@ -85,7 +85,7 @@ def as_bytes(vector: Tensor) -> bytes:
     return vector.half().numpy().tobytes()
 
 
-def stored_region(row: Mapping[str, Any], thumbnail: bytes) -> Region:
+def stored_region(row: Row, thumbnail: bytes) -> Region:
     image = Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
     image.draft("L", image.size)
     part = image.crop(json.loads(row["box"]))

@@ -1,5 +1,7 @@
 """Look a described post up in the store: retrieve by cosine, then verify."""
 
+from sqlite3 import Row
+
 from torch import Tensor
 
 from .claim_matching import MIN_QUOTING_COSINE, Claim, Likeness, compare_claims
@@ -25,7 +27,7 @@ class MemorySearch:
     def pictures_like(self, picture: DescribedPicture) -> Pictures:
         """The stored pictures that are this one, by number, with their similarities."""
         found: Pictures = {}
-        tried = set()
+        tried: set[tuple[int, int]] = set()
         # The middle stands in for the last region, so a pair may come twice.
         for query, row, cosine in self.regions.nearest(picture.vectors, 2 * PICTURES_VERIFIED, MIN_PICTURE_COSINE):
             region = min(query, len(picture.regions) - 1)
@@ -48,12 +50,12 @@ class MemorySearch:
 
     def matches(self, pictures: Pictures, claims: Claims, has_text: bool) -> list[Match]:
         """The verdicts on these pictures and claims. Of each, only the latest are read: a viral one has thousands."""
-        wanted = [{"picture": picture} for picture in pictures]
+        wanted: list[dict[str, int | None]] = [{"picture": picture} for picture in pictures]
         wanted += [{"claim": claim} for claim, (_, likeness) in claims.items() if likeness >= Likeness.LIKELY]
         wanted += [
             {"claim": claim, "picture": picture} for claim in (claims if has_text else [None]) for picture in pictures
-        ]  # type: ignore[dict-item]
-        verdicts = {}
+        ]
+        verdicts: dict[str, Row] = {}
         for columns in wanted:
             conditions = " AND ".join(f"{name} IS ?" for name in columns)
             query = f"SELECT * FROM verdicts WHERE {conditions} AND label = ? ORDER BY date DESC, number DESC LIMIT ?"

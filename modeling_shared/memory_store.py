@@ -79,6 +79,10 @@ class VerdictStore:
     def __len__(self) -> int:
         return self.rows("SELECT count(*) FROM verdicts")[0][0]
 
+    def state(self) -> tuple[Any, ...]:
+        """Differs whenever the verdicts do."""
+        return self.file, *self.rows("SELECT count(*), max(number) FROM verdicts")[0]
+
     def __iter__(self) -> Iterator[dict[str, Any]]:
         """Oldest first, a page at a time, so that a slow reader holds up no writer."""
         last = 0

@@ -107,7 +107,7 @@ class PostProcessor(ProcessorMixin):
                 image = _within_aspect_ratio(picture.decode(at_least=DECODED_SIDE))
             except PostError as error:
                 return error
-            return {name: self._pixel_values(name, image) for name in features}
+            return {name: self.pixel_values(name, image) for name in features}
 
         with ThreadPoolExecutor(DECODING_THREADS) as pool:
             return list(pool.map(resize, pictures))
@@ -144,7 +144,7 @@ class PostProcessor(ProcessorMixin):
             if "location" in saved.encoders.get(encoder, {}):
                 self.part(feature).save_pretrained(folder / embedded_folder(encoder))
 
-    def _pixel_values(self, feature: str, image: Image.Image) -> Tensor:
+    def pixel_values(self, feature: str, image: Image.Image) -> Tensor:
         options = {}
         if side := self.encoders[FEATURES[feature].encoder].get("image_size"):  # The whole picture, with no crop.
             image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)

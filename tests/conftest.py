@@ -82,6 +82,13 @@ def glpn(dataset, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def compact(dataset, tmp_path_factory):
+    from helpers import COMPACT, train
+
+    return train(dataset, tmp_path_factory.mktemp("run") / "compact", *COMPACT)
+
+
+@pytest.fixture(scope="session")
 def detect(checkpoint):
     from transformers import pipeline
 

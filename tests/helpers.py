@@ -1,11 +1,15 @@
 import csv
 import io
 import json
+import os
 import random
+import socket
+import subprocess
+import sys
 
 import numpy as np
 from accelerate.state import AcceleratorState
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from fake_news_cli.main import main
 
@@ -21,6 +25,7 @@ ENCODERS = [
     "--clip_encoder",
     "tiny/siglip",
 ]
+COMPACT = ["--preset", "compact", "--text_encoder", "tiny/bert", "--image_encoder", "tiny/wide", "--image_size", 24]
 # Random encoders put everything close together.
 GLPN = ["--model", "glpn", "--similarity_threshold", 0.999]
 EMBEDDER = "tiny/embedder"
@@ -33,7 +38,8 @@ def fake_news(*arguments):
 
 def train_arguments(dataset, output, *more):
     quick = ["--epochs", 3, "--batch_size", 16, "--learning_rate", 2e-3]
-    return [str(one) for one in ("--dataset", dataset, "--output_dir", output, *ENCODERS, *quick, *more)]
+    encoders = [] if "compact" in more else ENCODERS
+    return [str(one) for one in ("--dataset", dataset, "--output_dir", output, *encoders, *quick, *more)]
 
 
 def train(dataset, output, *more):
@@ -54,6 +60,33 @@ def picture(seed, fake=False, size=(64, 48)):
     pixels = np.random.default_rng(seed).integers(0, 140, (6, 8, 3), dtype=np.uint8)
     pixels[..., 0 if fake else 2] += 110
     return Image.fromarray(pixels).resize(size, Image.Resampling.BICUBIC)
+
+
+def photo(seed, size=(320, 240)):
+    """Shapes on a shaded ground, with corners and detail as a photograph has."""
+    rng, image = random.Random(seed), picture(seed, size=size)
+    draw = ImageDraw.Draw(image)
+    for _ in range(150):
+        x, y = (rng.randrange(side) for side in size)
+        corners = [(x + rng.randint(-25, 25), y + rng.randint(-25, 25)) for _ in range(3)]
+        draw.polygon(corners, tuple(rng.choices(range(256), k=3)))
+    return image
+
+
+def launch_two(*arguments):
+    """Run a script or module on two real CPU ranks."""
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2]
+    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
+    environment = {name: value for name, value in os.environ.items() if name != "ACCELERATE_USE_CPU"}
+    environment["CUDA_VISIBLE_DEVICES"] = ""
+    run = subprocess.run(
+        [*map(str, [*launch, *arguments])], env=environment, capture_output=True, text=True, timeout=300
+    )
+    assert run.returncode == 0, run.stderr
+    return run
 
 
 def encoded(image, format="PNG", **options):

@@ -20,7 +20,7 @@ POST = {"text": "secret ferry report", "image": picture(5)}
 WITHOUT_THE_PACKAGE = """
 import sys
 for name in ("fake_news_detection", "modeling_shared", "modeling_llm_mrd", "modeling_glpn", "dataset_scripts",
-             "pillow_heif", "datasets", "sentence_transformers", "faiss"):
+             "pillow_heif", "datasets", "sentence_transformers", "faiss", "cv2"):
     sys.modules[name] = None
 from transformers import AutoModel, AutoProcessor, pipeline
 
@@ -46,7 +46,7 @@ def snapshot(repo):
     return HOME / "hub" / f"models--{repo.replace('/', '--')}" / "snapshots" / commit_of(repo)
 
 
-@pytest.mark.parametrize("trained", ["checkpoint", "glpn"])
+@pytest.mark.parametrize("trained", ["compact", "glpn"])
 def test_a_checkpoint_scores_the_same_without_the_package(trained, request, tmp_path):
     checkpoint = request.getfixturevalue(trained)
     POST["image"].save(tmp_path / "a.png")
@@ -61,7 +61,7 @@ def test_a_checkpoint_is_safetensors_with_encoders_by_reference(checkpoint):
     assert {file.suffix for file in checkpoint.iterdir()} == {".json", ".py", ".safetensors"}
     assert not any(key.startswith("encoders.") for key in load_file(checkpoint / "model.safetensors"))
     config = json.loads((checkpoint / "config.json").read_text())
-    assert (config["format_version"], config["encoders"]["text"]["revision"]) == (1, commit_of("tiny/bert"))
+    assert (config["format_version"], config["encoders"]["text"]["revision"]) == (2, commit_of("tiny/bert"))
 
 
 def test_the_pipeline_saves_whole_even_over_itself(detect, tmp_path):

@@ -39,7 +39,9 @@ def tangle():
 def full_graph_margins(task, train, new, pseudo_labels=()):
     """The paper's GCN, written densely, over the training posts and the new ones together."""
     model = task.model.eval()
-    vectors, ends = embeddings_of(collate([task.store.features(row.post()) for row in train + new]))
+    vectors, ends = embeddings_of(
+        collate([task.store.features(row.post()) for row in train + new]), task.model.config.embedding_width
+    )
     adjacency = dense_adjacency(vectors, ends, 0.95).float()
     labels = torch.zeros(len(ends), 2)
     for i, label in enumerate([*(row.label for row in train), *pseudo_labels]):
@@ -132,7 +134,8 @@ def test_propagation_finds_what_only_neighbours_know_and_pseudo_labels_add_to_it
     train, validation, reposts = known[:600], known[600:700], known[700:]
 
     options = TrainingOptions("", "", model="glpn", epochs=15, pseudo_label_share=0.5, feature_column="noise")
-    config = GLPNLLMConfig(modalities=["image"], feature_size=4, **options.settings_for(GLPNLLMConfig))
+    settings = {"encoders": {"clip": {"width": 64}}, **options.settings_for(GLPNLLMConfig)}
+    config = GLPNLLMConfig(modalities=["image"], feature_size=4, **settings)
     task = GraphTask(GLPNLLMModel(config), train, SyntheticStore(torch.zeros(1, 64), torch.randn(300, 64)), options)
     AcceleratorState._reset_state(reset_partial_state=True)
     fit(task, validation, options, make_accelerator(options))

@@ -1,14 +1,10 @@
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from datasets import load_dataset
-from helpers import metrics_of, train, train_arguments, weights_of, write_csv
+from helpers import launch_two, metrics_of, train, train_arguments, weights_of, write_csv
 from safetensors.torch import load_file
 from scipy.special import expit
 
@@ -97,18 +93,11 @@ def test_accumulated_gradients_equal_a_large_batch(dataset, tmp_path):
 
 
 def test_two_processes_train_as_one_and_trackers_log(dataset, tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = str(free.getsockname()[1])
-    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", "2"]
-    launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
     arguments = train_arguments(dataset, tmp_path / "two", *NO_NOISE, "--batch_size", 8, "--report_to", "tensorboard")
-    environment = {name: value for name, value in os.environ.items() if name != "ACCELERATE_USE_CPU"}
-    command = [*launch, Path(__file__).parents[1] / "train_accelerate.py", *arguments]
-    run = subprocess.run(
-        command, env={**environment, "CUDA_VISIBLE_DEVICES": ""}, capture_output=True, text=True, timeout=300
-    )
-    assert run.returncode == 0, run.stderr
+    launch_two(Path(__file__).parents[1] / "train_accelerate.py", *arguments, "--cache_dir", tmp_path / "cache")
+    # Each process encoded a share, in files of its own, and nothing was encoded twice.
+    shards = [list(load_file(shard)) for shard in (tmp_path / "cache").glob("text-*/*.features")]
+    assert len(shards) == 2 and not set(shards[0]) & set(shards[1])
     assert metrics_of(tmp_path / "two")["training"]["settings"]["processes"] == 2
     assert list((tmp_path / "two" / "logs").rglob("events.*"))
     assert_close_weights(tmp_path / "two", train(dataset, tmp_path / "one", *NO_NOISE))

@@ -7,6 +7,8 @@ import torch
 import transformers as tf
 from helpers import FAKE_WORDS, REAL_WORDS
 
+from modeling_shared.memory_descriptors import ENCODERS
+
 LAYERS = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 VISION = {**LAYERS, "image_size": 32, "patch_size": 8}
 SQUARE = {"height": 32, "width": 32}
@@ -25,7 +27,9 @@ TOKENS += [f"##{character}" for character in string.ascii_lowercase + string.dig
 
 
 def commit_of(repo):
-    return hashlib.sha1(repo.encode()).hexdigest()
+    """The memory's encoders are pinned, so their stand-ins take their commits."""
+    pinned = {reference["repo"]: reference["revision"] for reference in ENCODERS.values()}
+    return pinned.get(repo) or hashlib.sha1(repo.encode()).hexdigest()
 
 
 def tokenizer(lower=True):
@@ -61,6 +65,12 @@ def fill_hub_cache(cache):
         ],
         "tiny/embedder": [tf.BertModel(tf.BertConfig(**text, initializer_range=0.2)), tokenizer()],
     }
+    wide = tf.SiglipConfig(text_config=text, vision_config={**VISION, "hidden_size": 48})
+    repos["tiny/wide"] = [tf.SiglipModel(wide), tf.SiglipImageProcessorPil(size=SQUARE)]
+    repos[ENCODERS["text"]["repo"]] = repos["tiny/embedder"]
+    repos[ENCODERS["image"]["repo"]] = [
+        tf.Dinov2Model(tf.Dinov2Config(**{**VISION, "patch_size": 28, "image_size": 112}))
+    ]
     for repo, parts in repos.items():
         root = cache / f"models--{repo.replace('/', '--')}"
         for part in parts:

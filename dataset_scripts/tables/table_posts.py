@@ -47,7 +47,7 @@ class PostTable:
         # The files of a download are links into its repo's folder in the cache.
         is_download = root.is_relative_to(Path(HF_HUB_CACHE).resolve()) and root.parent.name == "snapshots"
         self.root = root.parent.parent if is_download else root
-        self._read_picture = lru_cache(maxsize=100_000)(self._read_picture_file)
+        self._read_picture = lru_cache(maxsize=10_000)(self._read_picture_file)
         self._download = lru_cache(maxsize=16)(download_picture)
 
     def names(self, role: str) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -31,25 +32,23 @@ def check_output(path: Path) -> None:
 
 def write_table(rows: Iterable[Cells], path: Path) -> None:
     check_output(path)
-    with atomic_file(path) as staged:
-        # CSV and Parquet need every column up front, so the rows wait in a file, not in memory.
-        lines = staged.with_name("rows")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    # CSV and Parquet need every column up front, so the rows wait in a file, of which a killed run leaves nothing.
+    with tempfile.TemporaryFile(dir=path.parent) as lines:
         types: dict[str, set[type]] = {}
-        with lines.open("w", encoding="utf-8", newline="\n") as file:
-            for cells in rows:
-                file.write(json_line(cells) + "\n")
-                for name, value in _flatten(cells).items():
-                    too_large = isinstance(value, int) and abs(value) >= 2**63  # For Parquet, which gets it as text.
-                    types.setdefault(name, set()).add(str if too_large else type(value))
-
-        def flat_rows() -> Iterator[Cells]:
-            with lines.open(encoding="utf-8", newline="\n") as file:
-                yield from (_flatten(json.loads(line)) for line in file)
-
-        if path.suffix.lower() == ".jsonl":
-            lines.rename(staged)
-        else:
-            (_write_csv if path.suffix.lower() == ".csv" else _write_parquet)(flat_rows(), types, staged)
+        for cells in rows:
+            lines.write(json_line(cells).encode() + b"\n")
+            for name, value in _flatten(cells).items():
+                too_large = isinstance(value, int) and abs(value) >= 2**63  # For Parquet, which gets it as text.
+                types.setdefault(name, set()).add(str if too_large else type(value))
+        lines.seek(0)
+        with atomic_file(path) as staged:
+            if path.suffix.lower() == ".jsonl":
+                with staged.open("wb") as file:
+                    file.writelines(lines)
+            else:
+                flat_rows = (_flatten(json.loads(line)) for line in lines)
+                (_write_csv if path.suffix.lower() == ".csv" else _write_parquet)(flat_rows, types, staged)
 
 
 def _without_nan(value: Any) -> Any:

@@ -1,0 +1,113 @@
+"""Time every way in, on 1, 100 and 10,000 posts that all differ.
+
+    python -m benchmarks.interfaces --model runs/compact --pictures data/mediaeval --texts data/pheme data/weibo
+
+Texts are drawn from the datasets, long Chinese ones included, and numbered. One post in ten has a picture of its own,
+and one in five of those is a 12-megapixel JPEG. Commands are timed whole, from a cold start and with an empty cache.
+"""
+
+import argparse
+import os
+import random
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset, Image
+
+from dataset_scripts.storage import read_dataset
+from dataset_scripts.tables.writing import write_table
+from fake_news_detection.detection import load_pipeline
+from modeling_shared.feature_store import in_steps
+from modeling_shared.posts import LABELS
+
+from .reposts import crop
+from .timing import timed
+
+# On Linux a child inherits the peak memory of a large parent, so a small one starts each command.
+MEASURE = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
+MEASURE += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+
+
+def make_posts(count: int, folder: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
+    rng, corpus = random.Random(count), read_dataset(args.pictures)
+    pictures = list(dict.fromkeys(row.picture for row in corpus.rows if row.picture))
+    texts = [[row for row in read_dataset(name).rows if row.post().text] for name in args.texts]
+    posts = []
+    for number in range(count):
+        row, path = rng.choice(rng.choice(texts)), None
+        if number % 10 == 0:
+            image, path = crop(rng.choice(pictures).decode(), rng), str(folder / f"{number}.jpg")
+            (image.resize((4000, 3000)) if number % 50 == 0 else image).save(path, quality=90)
+        posts.append({"id": str(number), "text": f"{row.text} {number}", "image": path, "label": LABELS[row.label]})
+    return posts
+
+
+def command(folder: Path, *arguments: Any) -> str:
+    line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "fake_news_cli", *map(str, arguments)]
+    environment = {**os.environ, "FAKE_NEWS_CACHE": str(folder / "cache")}
+    seconds, run = timed(lambda: subprocess.run(line, env=environment, capture_output=True, text=True))
+    if run.returncode:
+        raise RuntimeError(run.stderr)
+    return f"{seconds:.1f} s, {int(run.stdout) / 1e6:.1f} GB"
+
+
+def interfaces(posts: list[dict[str, Any]], folder: Path, model: str, detect: Any) -> dict[str, Callable[[], str]]:
+    write_table(posts, table := folder / "posts.csv")
+    dataset = Dataset.from_list(posts).cast_column("image", Image())
+    data, memory, output = folder / "data", ["--memory", folder / "memory"], ["--output", folder / "out.csv"]
+
+    @torch.no_grad()
+    def forward() -> None:
+        for batch in in_steps(posts, 32):
+            detect.model(**detect.processor(text=[p["text"] for p in batch], images=[p["image"] for p in batch]))
+
+    calls = {
+        "pipeline, one post at a time": lambda: [detect(post) for post in posts],
+        "pipeline, a list": lambda: detect(posts),
+        "pipeline, a generator": lambda: list(detect(iter(posts))),
+        "pipeline, a Dataset": lambda: detect(dataset),
+        "AutoModel, batches of 32": forward,
+    }
+    commands: dict[str, list[Any]] = {
+        "--help": ["--help"],
+        "detect": ["detect", table, "--model", model, *output],
+        "memory add": ["memory", "add", table, *memory],
+        "memory list": ["memory", "list", *memory],
+        "detect --memory": ["detect", table, "--model", model, *memory, *output],
+    }
+    if len(posts) > 1:
+        commands["prepare"] = ["prepare", "table", table, "--output", data]
+        commands["audit"] = ["audit", data]
+        commands["train"] = ["train", "--dataset", data, "--output_dir", folder / "run"]
+    return {
+        **{name: lambda call=call: f"{timed(call)[0]:.2f} s" for name, call in calls.items()},  # type: ignore[misc]
+        **{name: lambda line=line: command(folder, *line) for name, line in commands.items()},  # type: ignore[misc]
+    }
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", required=True)
+    parser.add_argument("--pictures", required=True)
+    parser.add_argument("--texts", nargs="+", required=True)
+    parser.add_argument("--posts", type=int, nargs="+", default=[1, 100, 10_000])
+    parser.add_argument("--only", nargs="+", help="those whose names start with one of these")
+    args = parser.parse_args()
+
+    detect = load_pipeline(args.model)
+    for count in args.posts:
+        with tempfile.TemporaryDirectory() as folder:
+            posts = make_posts(count, Path(folder), args)
+            detect(posts[0])
+            for name, run in interfaces(posts, Path(folder), args.model, detect).items():
+                if name.startswith(tuple(args.only or [""])):
+                    print(f"{count:>6} | {name} | {run()}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
