@@ -50,7 +50,7 @@ def look_up_seconds(memory: Memory, post: Post) -> float:
     """Beyond encoding: from the post's descriptors to its matches."""
     (picture,) = memory.descriptors.pictures([post.picture], to_look_up=True).values()  # type: ignore[list-item]
     vector, search = memory.descriptors.texts([post.text])[post.text], memory.search
-    return timed(lambda: search.matches(search.pictures_like(picture), search.claims_like(post.text, vector), True))[0]  # type: ignore[arg-type]
+    return timed(lambda: search.matches(post, search.pictures_like(picture), search.claims_like(post.text, vector)))[0]  # type: ignore[arg-type]
 
 
 def main() -> None:

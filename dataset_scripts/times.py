@@ -23,7 +23,11 @@ def read_times(rows: list[Row]) -> np.ndarray:
 
 def read_dates(rows: list[Row]) -> list[date]:
     """The day as it was written, whatever its zone."""
-    return [time.date() for time in _read_all(rows)]
+    dates = [time.date() for time in _read_all(rows)]
+    for row, day in zip(rows, dates, strict=True):
+        if day.year == 1970:  # What a date without a year is given.
+            raise ValueError(f"{row.origin}: {row.time!r} has no year; write it as 2024-01-31")
+    return dates
 
 
 def _read_all(rows: list[Row]) -> list[datetime]:

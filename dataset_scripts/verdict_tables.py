@@ -1,6 +1,7 @@
 """Verdicts from a desk's table or a prepared dataset, and back into a table."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,21 +13,24 @@ from modeling_shared.post_error import PostError
 from modeling_shared.posts import UNLABELLED
 from modeling_shared.verdicts import Verdict
 
+from .card import is_dataset
 from .copies import hash_pictures
 from .corpus import Corpus, Row
 from .labels import LabelReader
 from .tables.table_posts import PostTable
-from .tables.writing import write_table
+from .tables.writing import without_apostrophe, write_table
 from .times import read_dates
 
 
 def read_verdicts(table: PostTable, labels: LabelReader) -> tuple[list[Verdict], Corpus]:
     """The table's verdicts, and a corpus that says which rows were left out. Embedded pictures last as long as it."""
-    corpus = Corpus()
+    corpus, is_prepared = Corpus(), is_dataset(table.path)
     date_names = [table.columns["date"]] if "date" in table.columns else ["date", *table.names("time")]
     for record in table.records():
         with corpus.reading(record.origin):
             record.check()
+            if table.path.suffix.lower() == ".csv":
+                record.cells = {name: without_apostrophe(cell) for name, cell in record.cells.items()}
             label = labels(record.get(*table.names("label")), record.origin)
             if label == UNLABELLED:
                 corpus.notes["have no label, and are not added"] += 1
@@ -34,6 +38,8 @@ def read_verdicts(table: PostTable, labels: LabelReader) -> tuple[list[Verdict],
             picture, pictures = table.picture(record)
             own = {name: record.string(table.columns.get(name, name)) for name in ("note", "link")}
             id, time = record.string(*table.names("id")) or "", record.get(*date_names)
+            if is_prepared and re.fullmatch(r"row-\d+", id):  # Made up by `prepare`, and the same in every dataset.
+                id = ""
             corpus.add(Row(id, table.text(record), picture, label, columns=own, origin=record.origin, time=time))
             if pictures > 1:
                 corpus.notes["name several pictures; the first is kept"] += 1

@@ -61,16 +61,13 @@ def detect_records(
     ]
     waiting: deque[tuple[Record, list[str]]] = deque()
 
-    def read_picture(record: Record, warnings: list[str]) -> tuple[Any, int]:
+    def read_picture(record: Record) -> tuple[Any, int]:
         if not reads_pictures and not memory:  # Such a checkpoint only needs to know that there is one, to say so.
             return record.get(*table.names("image")), 0
         try:
             return table.picture(record)
         except PostError as error:
-            if reads_pictures:
-                raise
-            warnings.append(f"matched without its picture: {error}")
-            return None, 0
+            return error, 0
 
     def posts() -> Iterator[dict[str, Any] | PostError]:
         for record in records:
@@ -79,7 +76,7 @@ def detect_records(
             try:
                 record.check()
                 record.string(*table.names("id"))
-                picture, count = read_picture(record, warnings)
+                picture, count = read_picture(record)
                 if count > 1:
                     warnings.append(f"the post has {count} pictures; only the first is read")
                 yield {**{name: record.get(name) for name in extras}, "text": table.text(record), "image": picture}

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
@@ -17,6 +18,8 @@ from dataset_scripts.tables.writing import json_line
 from modeling_shared.memory_store import VerdictStore
 from modeling_shared.pipeline_detector import Result
 from modeling_shared.post_error import PostError
+
+logger = logging.getLogger(__name__)
 
 SUFFIX = ".unfinished"
 
@@ -35,7 +38,11 @@ class ResultJournal:
             if not (line.startswith(self._digest(record)) and line.endswith(b"}\n")):
                 break
             self.kept, end = self.kept + 1, end + len(line)
+        file.seek(end)
+        if file.readline().endswith(b"}\n"):
+            logger.warning("warning: from row %d on, the unfinished run had other rows or settings", self.kept + 1)
         file.truncate(end)
+        self.has_scores = bool(self.kept)
 
     def followed_by(self, results: Iterable[Result]) -> Iterator[Result]:
         """The results that were kept, and then these, each written as it comes."""
@@ -45,6 +52,7 @@ class ResultJournal:
             line = json_line(result)
             self.file.write(self._digest(record) + line.encode() + b"\n")
             self.file.flush()
+            self.has_scores |= "error" not in result
             yield json.loads(line)  # As a resumed run would have it.
 
     def _digest(self, record: Record) -> bytes:
@@ -57,21 +65,25 @@ class ResultJournal:
 
 @contextmanager
 def result_journal(output: Path, table: PostTable, run: str) -> Iterator[ResultJournal]:
-    """The journal beside `output`. It is deleted if the block ends well, or on a fault that a rerun would meet too."""
+    """The journal beside `output`. It is deleted if the block ends well, or if it holds nothing of use."""
     path = output.with_name(output.name + SUFFIX)
     lock = FileLock(path.with_name(f".{path.name}.lock"), timeout=0)
     try:
         lock.acquire()
     except Timeout:
         raise OSError(f"another run is writing {output}") from None
+    is_spent = False
     try:
         with path.open("a+b") as file:
-            yield ResultJournal(file, table, run)
-        path.unlink()
-    except ValueError:
-        path.unlink(missing_ok=True)
-        raise
+            journal = ResultJournal(file, table, run)
+            try:
+                yield journal
+                is_spent = True
+            finally:
+                is_spent |= not journal.has_scores
     finally:
+        if is_spent:
+            path.unlink()
         lock.release()
         Path(lock.lock_file).unlink(missing_ok=True)
 

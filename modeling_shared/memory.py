@@ -40,6 +40,11 @@ class Memory:
                 checked.append(Verdict.of(given))
             except PostError as error:
                 raise PostError(f"verdict {number}: {error}") from None
+        last = {verdict.id: verdict for verdict in checked}
+        if twice := next((verdict for verdict in checked if verdict != last[verdict.id]), None):
+            raise PostError(
+                f"two different verdicts have the id {twice.id!r} (or no id, and one post); give each its own"
+            )
         pictures: dict[str, StoredPicture] = {}
         claims: dict[str, bytes] = {}
         self._describe_missing(checked, pictures, claims)  # The slow part, while others may write.
@@ -85,7 +90,7 @@ class Memory:
                     if post.text and post.text not in like_text:
                         like_text[post.text] = self.search.claims_like(post.text, texts[post.text])
                     sides = like_picture.get(post.picture, {}), like_text.get(post.text, {})
-                    matches = self.search.matches(*sides, has_text=bool(post.text))
+                    matches = self.search.matches(post, *sides)
                 yield matches, picture if isinstance(picture, PostError) else None
 
     def _describe_missing(

@@ -61,6 +61,13 @@ class Descriptors:
         self.encoders = FrozenEncoders(EncoderSources(ENCODERS))
         self.processor = PostProcessor(ENCODERS, TEXT_TOKENS)
 
+    def borrow(self, encoders: FrozenEncoders, processor: PostProcessor) -> None:
+        """Use a model's text encoder and tokenizer where they are ours, as compact's are, and not a second copy."""
+        theirs, placement = encoders.sources.references.get("text", {}), encoders.placement
+        if theirs.get("revision") == ENCODERS["text"]["revision"] and placement.type() == "torch.FloatTensor":
+            self.encoders["text"] = encoders.load("text")
+            self.processor.parts["text"] = processor.part("text")
+
     def texts(self, texts: Iterable[str]) -> dict[str, Tensor]:
         if not (texts := list(dict.fromkeys(texts))):
             return {}

@@ -1,6 +1,6 @@
 """The store's vectors in RAM, searched exactly. Nothing here is saved: it is read from the store, and follows it."""
 
-from sqlite3 import Row
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -8,6 +8,13 @@ from torch import Tensor
 from .memory_store import VerdictStore
 
 ROWS_PER_READ = 8192
+MAX_PAIRS = 1024
+
+
+class Pair(NamedTuple):
+    query: int
+    number: int
+    cosine: float
 
 
 class StoredVectors:
@@ -16,27 +23,17 @@ class StoredVectors:
         self.numbers: list[int] = []
         self.vectors = torch.zeros(0, 0, dtype=torch.float16)
 
-    def nearest(self, queries: Tensor, count: int, min_cosine: float) -> list[tuple[int, Row, float]]:
-        """The `count` nearest pairs of a query and a row of the table, with their cosines, nearest first."""
+    def nearest(self, queries: Tensor, min_cosine: float) -> list[Pair]:
+        """Pairs of a query and a row of the table, nearest first. Some rows may have been removed since."""
         self._read_new_rows()
         if not self.numbers:
             return []
         # One query at a time: torch has a fast fp16 kernel for that on every processor, and not for matrices.
-        cosines = torch.stack([self.vectors[: len(self.numbers)] @ query for query in queries.half()]).float()
-        pairs: list[tuple[int, Row, float]] = []
-        while True:
-            best = cosines.flatten().topk(min(count - len(pairs), cosines.numel()))
-            for cosine, pair in zip(best.values.tolist(), best.indices.tolist(), strict=True):
-                if cosine < min_cosine:
-                    return pairs
-                query, place = divmod(pair, len(self.numbers))
-                cosines[query, place] = -1
-                if rows := self.store.rows(f"SELECT * FROM {self.table} WHERE number = ?", self.numbers[place]):
-                    pairs.append((query, rows[0], min(1.0, cosine)))
-                else:  # Removed since it was read.
-                    self.vectors[place] = 0
-            if len(pairs) == count:
-                return pairs
+        cosines = torch.stack([self.vectors[: len(self.numbers)] @ query for query in queries.half()])
+        near = (cosines >= min_cosine).nonzero()
+        best = cosines[near[:, 0], near[:, 1]].float().clamp(max=1).topk(min(MAX_PAIRS, len(near)))
+        pairs = zip(near[best.indices].tolist(), best.values.tolist(), strict=True)
+        return [Pair(query, self.numbers[place], cosine) for (query, place), cosine in pairs]
 
     def _read_new_rows(self) -> None:
         query = f"SELECT number, vector FROM {self.table} WHERE number > ? ORDER BY number LIMIT {ROWS_PER_READ}"

@@ -17,6 +17,7 @@ class Match:
     picture: float  # Similarities; 0 where that side does not match.
     text: float
     claim: Likeness
+    has_other_picture: bool
 
     @property
     def kind(self) -> str:
@@ -28,8 +29,13 @@ class Match:
 
     @property
     def is_certain(self) -> bool:
-        """One photo can carry a true caption and a false one, so a picture settles nothing under another claim."""
-        return self.claim >= (Likeness.SAME_PHRASE if self.picture else Likeness.CERTAIN)
+        """One photo can carry a true caption and a false one, so a picture settles nothing under another claim.
+
+        A fake stays one when it is reworded, but one word or another picture can make a real post false.
+        """
+        if self.verdict["label"] == "real":
+            return self.claim == Likeness.SAME and not self.has_other_picture
+        return self.claim >= Likeness.REWORDED or (bool(self.picture) and self.claim == Likeness.SAME_PHRASE)
 
     def describe(self) -> dict[str, Any]:
         own = {name: self.verdict[name] for name in ("note", "link", "date", "text")}
@@ -41,7 +47,7 @@ def best_matches(matches: Iterable[Match]) -> list[Match]:
     """Best first, and of equals the latest. Where the verdicts conflict, both labels are among them."""
 
     def rank(match: Match) -> tuple:
-        strength = (bool(match.picture), match.is_certain, round(match.similarity, 2))
+        strength = (match.is_certain, bool(match.picture), round(match.similarity, 2))
         return *strength, match.verdict["date"], match.verdict["number"]
 
     ranked = sorted(matches, key=rank, reverse=True)

@@ -1,22 +1,26 @@
 """Look a described post up in the store: retrieve by cosine, then verify."""
 
+import json
+from collections.abc import Callable, Iterable
+from itertools import islice
 from sqlite3 import Row
 
 from torch import Tensor
 
 from .claim_matching import MIN_QUOTING_COSINE, Claim, Likeness, compare_claims
 from .memory_descriptors import DescribedPicture, stored_region
-from .memory_index import StoredVectors
+from .memory_index import Pair, StoredVectors
 from .memory_matches import MAX_EVIDENCE, Match, best_matches
 from .memory_store import VerdictStore
 from .picture_matching import picture_similarity
-from .posts import LABELS
+from .posts import LABELS, Post
 
 PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 16
 MIN_PICTURE_COSINE, NEARLY_EQUAL_COSINE = 0.45, 0.75
+_ITS_VERDICTS = {"regions": "verdicts.picture = regions.picture", "claims": "claim = claims.number"}
 
 Pictures = dict[int, float]
-Claims = dict[int, tuple[float, Likeness]]
+Claims = dict[int | None, tuple[float, Likeness]]
 
 
 class MemorySearch:
@@ -27,43 +31,66 @@ class MemorySearch:
     def pictures_like(self, picture: DescribedPicture) -> Pictures:
         """The stored pictures that are this one, by number, with their similarities."""
         found: Pictures = {}
-        tried: set[tuple[int, int]] = set()
-        # The middle stands in for the last region, so a pair may come twice.
-        for query, row, cosine in self.regions.nearest(picture.vectors, 2 * PICTURES_VERIFIED, MIN_PICTURE_COSINE):
-            region = min(query, len(picture.regions) - 1)
-            if row["picture"] in found or (region, row["number"]) in tried or len(tried) == PICTURES_VERIFIED:
-                continue
-            tried.add((region, row["number"]))
-            ((thumbnail,),) = self.store.rows("SELECT thumbnail FROM pictures WHERE number = ?", row["picture"])
-            known = stored_region(row, thumbnail)
-            if similarity := picture_similarity(picture.regions[region], known, cosine >= NEARLY_EQUAL_COSINE):
-                found[row["picture"]] = (similarity + cosine) / 2
+
+        def verify(pair: Pair, row: Row) -> bool:
+            if row["picture"] not in found:
+                ((thumbnail,),) = self.store.rows("SELECT thumbnail FROM pictures WHERE number = ?", row["picture"])
+                new, known = picture.regions[pair.query], stored_region(row, thumbnail)
+                if similarity := picture_similarity(new, known, pair.cosine >= NEARLY_EQUAL_COSINE):
+                    found[row["picture"]] = (similarity + pair.cosine) / 2
+            return row["picture"] in found
+
+        pairs: dict[tuple[int, int], Pair] = {}
+        for query, number, cosine in self.regions.nearest(picture.vectors, MIN_PICTURE_COSINE):
+            region = min(query, len(picture.regions) - 1)  # The middle stands in for the last region.
+            pairs.setdefault((region, number), Pair(region, number, cosine))
+        self._verify_nearest("regions", list(pairs.values()), PICTURES_VERIFIED, verify)
         return found
 
     def claims_like(self, text: str, vector: Tensor) -> Claims:
         claim = Claim.of(text)
-        return {
-            row["number"]: (cosine, likeness)
-            for _, row, cosine in self.claims.nearest(vector[None], CLAIMS_VERIFIED, MIN_QUOTING_COSINE)
-            if (likeness := compare_claims(claim, Claim.of(row["text"]), cosine))
-        }
+        found: Claims = {}
 
-    def matches(self, pictures: Pictures, claims: Claims, has_text: bool) -> list[Match]:
+        def verify(pair: Pair, row: Row) -> bool:
+            if likeness := compare_claims(claim, Claim.of(row["text"]), pair.cosine):
+                found[pair.number] = (pair.cosine, likeness)
+            return bool(likeness)
+
+        self._verify_nearest("claims", self.claims.nearest(vector[None], MIN_QUOTING_COSINE), CLAIMS_VERIFIED, verify)
+        return found
+
+    def _verify_nearest(self, table: str, pairs: list[Pair], count: int, verify: Callable[[Pair, Row], bool]) -> None:
+        def verify_first(some: Iterable[Pair], count: int) -> int:
+            query = f"SELECT * FROM {table} WHERE number = ?"
+            stored = ((pair, row) for pair in some for row in self.store.rows(query, pair.number))
+            return sum(verify(pair, row) for pair, row in islice(stored, count))
+
+        rest = iter(pairs)
+        if verify_first(rest, count) < count // 2 or not (pairs := list(rest)):
+            return
+        # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
+        query = f"""SELECT number FROM {table} WHERE number IN (SELECT value FROM json_each(?))
+            AND EXISTS (SELECT 1 FROM verdicts WHERE {_ITS_VERDICTS[table]} AND label = ?)"""
+        for label in LABELS:
+            numbers = {row[0] for row in self.store.rows(query, json.dumps([pair.number for pair in pairs]), label)}
+            verify_first((pair for pair in pairs if pair.number in numbers), count // 3)
+
+    def matches(self, post: Post, pictures: Pictures, claims: Claims) -> list[Match]:
         """The verdicts on these pictures and claims. Of each, only the latest are read: a viral one has thousands."""
+        if not post.text:  # It makes the same claim as a verdict with none: whatever the picture does.
+            claims = {None: (0.0, Likeness.SAME_PHRASE)}
         wanted: list[dict[str, int | None]] = [{"picture": picture} for picture in pictures]
         wanted += [{"claim": claim} for claim, (_, likeness) in claims.items() if likeness >= Likeness.LIKELY]
-        wanted += [
-            {"claim": claim, "picture": picture} for claim in (claims if has_text else [None]) for picture in pictures
-        ]
+        wanted += [{"claim": claim, "picture": picture} for claim in claims for picture in pictures]
         verdicts: dict[str, Row] = {}
         for columns in wanted:
             conditions = " AND ".join(f"{name} IS ?" for name in columns)
             query = f"SELECT * FROM verdicts WHERE {conditions} AND label = ? ORDER BY date DESC, number DESC LIMIT ?"
             for label in LABELS:
                 verdicts |= {row["id"]: row for row in self.store.rows(query, *columns.values(), label, MAX_EVIDENCE)}
-        # Two posts without a text make the same claim: whatever the picture does.
-        sides: dict = claims if has_text else {None: (0.0, Likeness.SAME_PHRASE)}
-        unlike = (0.0, Likeness.DIFFERENT)
-        return best_matches(
-            Match(row, pictures.get(row["picture"], 0.0), *sides.get(row["claim"], unlike)) for row in verdicts.values()
-        )
+        matches = []
+        for row in verdicts.values():
+            picture = pictures.get(row["picture"], 0.0)
+            claim = claims.get(row["claim"], (0.0, Likeness.DIFFERENT))
+            matches.append(Match(row, picture, *claim, has_other_picture=bool(post.picture and not picture)))
+        return best_matches(matches)

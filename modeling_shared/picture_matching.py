@@ -24,6 +24,7 @@ MIN_OVERLAP = 0.5
 MIN_CONTRAST, MIN_CORRELATION = 1.5, 0.6
 # Less detail than this is a blank, an icon or a word or two on a flat ground, which identifies nothing.
 MIN_DETAILED_SHARE, MIN_DETAILED_TILES = 0.15, 12
+MIN_MARKS, MIN_INK = 40, 64  # A sentence on a flat ground does.
 MIN_SHARE_OF_BUSIER = 0.3  # Or a dark photo under a banner would match all that have the banner.
 # Two graphics from one template differ only in their words, so nearly all of a graphic must agree.
 MIN_AGREEMENT = {"photo": 0.5, "graphic": 0.9, "smooth": 0.9}
@@ -53,6 +54,13 @@ class Region:
     @cached_property
     def is_graphic(self) -> bool:
         return flat_share(self.grey) > GRAPHIC_FLAT_SHARE
+
+    @cached_property
+    def is_wordy(self) -> bool:
+        """Whether it has as many separate marks as a sentence has letters."""
+        ink = cv2.absdiff(self.grey, np.full_like(self.grey, np.median(self.grey)))
+        marks = cv2.threshold(ink, 0, 255, cv2.THRESH_OTSU)[1]
+        return ink.max() >= MIN_INK and cv2.connectedComponents(marks)[0] > MIN_MARKS
 
 
 def require_opencv() -> None:
@@ -120,7 +128,9 @@ def _agreement(new: Region, known: Region, transform: np.ndarray, pixels: int) -
     ours_detailed, theirs_detailed = our_power > MIN_CONTRAST**2, their_power > MIN_CONTRAST**2
     less, more = sorted([ours_detailed, theirs_detailed], key=np.count_nonzero)
     agreeing = (less & (shared > MIN_CORRELATION * np.sqrt(our_power * their_power))).sum()
-    if agreeing < max(MIN_DETAILED_TILES, MIN_DETAILED_SHARE * inside.sum(), MIN_SHARE_OF_BUSIER * more.sum()):
+    if agreeing < max(MIN_DETAILED_TILES, MIN_SHARE_OF_BUSIER * more.sum()):
+        return 0.0
+    if agreeing < MIN_DETAILED_SHARE * inside.sum() and not (new.is_graphic and known.is_graphic and known.is_wordy):
         return 0.0
     return float(agreeing / less.sum())  # A caption adds detail to one side only, so the other is the measure.
 

@@ -55,6 +55,8 @@ class Picture:
             return cls(_digest_pixels(value), value)
         if isinstance(value, Picture):
             return value
+        if isinstance(value, PostError):  # A reader's stand-in for a picture that it could not get.
+            raise value
         raise PostError(f"an image is one path, bytes or PIL image, not a {type(value).__name__}")
 
     def read(self) -> bytes:

@@ -19,7 +19,7 @@ from .posts import LABELS, Post
 from .processing_post import PostProcessor
 
 POSTS_PER_BATCH = 128
-REMEMBERED_BYTES = 256 * 2**20
+REMEMBERED_BYTES = 96 * 2**20
 
 Result = dict[str, Any]
 
@@ -114,6 +114,7 @@ class FakeNewsPipeline(Pipeline):
             # Opening loads encoders and an index, which a folder named in call after call should not repeat.
             if self._opened is None or self._opened.folder != Path(memory).resolve():
                 self._opened = Memory(memory, create=False)
+                self._opened.descriptors.borrow(self.model.encoders, self.processor)
             memory = self._opened
         options = {"transductive": transductive, "memory": memory}
         return {}, {name: value for name, value in options.items() if value is not None}, {}
@@ -153,9 +154,10 @@ class FakeNewsPipeline(Pipeline):
 
     def postprocess(self, job: Job, matches: list[Match]) -> Result:
         if matches:
+            job.result.update(decide(matches))
             if error := job.result.pop("error", None):
                 job.warnings.append(f"the memory alone decided: {error}")
-            job.result.update(decide(matches))
+                job.result["unsure"] = True
         return {**job.result, "evidence": [match.describe() for match in matches], "warnings": job.warnings}
 
     def _warn_of_gaps(self, jobs: list[Job]) -> None:
@@ -179,24 +181,23 @@ class FakeNewsPipeline(Pipeline):
 
 
 def _recall(jobs: list[Job], memory: Memory) -> list[list[Match]]:
-    """Each job's matches. The memory reads the picture even where the model does not."""
+    """Each job's matches. The memory reads what it can of a post, even where the model does not."""
     posts: dict[int, Post] = {}
+    problems: dict[int, PostError] = {}
     for number, job in enumerate(jobs):
         if job.post and job.post.picture:
             posts[number] = job.post
         elif isinstance(job.item, Mapping):
-            try:
-                posts[number] = Post.of(job.item.get("text"), job.item.get("image"))
-            except PostError as error:
-                if job.post:
-                    job.warnings.append(f"matched without its picture: {error}")
-                    posts[number] = job.post
+            for image in (job.item.get("image"), None):
+                try:
+                    posts[number] = Post.of(job.item.get("text"), image)
+                    break
+                except PostError as error:
+                    problems.setdefault(number, error)
     matches: list[list[Match]] = [[] for _ in jobs]
-    for number, (found, problem) in zip(posts, memory.recall(list(posts.values())), strict=True):
-        if problem and not jobs[number].post:
-            continue
+    for number, (found, undecodable) in zip(posts, memory.recall(list(posts.values())), strict=True):
         matches[number] = found
-        if problem:
+        if (problem := undecodable or problems.get(number)) and jobs[number].post:
             jobs[number].warnings.append(f"matched without its picture: {problem}")
     return matches
 

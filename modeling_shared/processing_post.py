@@ -37,7 +37,7 @@ class PostProcessor(ProcessorMixin):
         self.max_text_tokens = max_text_tokens
         self.use_wording = use_wording
         self.sources = EncoderSources(encoders)
-        self._parts: dict[str, Any] = {}
+        self.parts: dict[str, Any] = {}
 
     def __call__(self, text: Any = None, images: Any = None, return_tensors: str | None = "pt") -> BatchFeature:
         """One post, or lists in which a text or an image may be None. Repeats are processed once, and indexed."""
@@ -68,13 +68,13 @@ class PostProcessor(ProcessorMixin):
 
     def part(self, feature: str) -> Any:
         """The feature's tokenizer or image processor."""
-        if feature not in self._parts:
+        if feature not in self.parts:
             encoder, modality = FEATURES[feature]
             if modality == "text":
-                self._parts[feature] = self.sources.load(encoder, AutoTokenizer, padding_side="right")
+                self.parts[feature] = self.sources.load(encoder, AutoTokenizer, padding_side="right")
             else:  # Pillow even where torchvision is installed: the two resize differently.
-                self._parts[feature] = self.sources.load(encoder, AutoImageProcessor, backend="pil")
-        return self._parts[feature]
+                self.parts[feature] = self.sources.load(encoder, AutoImageProcessor, backend="pil")
+        return self.parts[feature]
 
     def token_limit(self, feature: str) -> int:
         return self.max_text_tokens if feature == "text" else CLIP_TEXT_TOKENS[self.encoders["clip"]["model_type"]]

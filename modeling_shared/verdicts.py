@@ -30,6 +30,7 @@ class Verdict:
             return given
         if not isinstance(given, Mapping):
             raise PostError('a verdict is a dict with a "label", and "text", "image" or both')
+        given = {**{str(name).strip().lower(): value for name, value in given.items()}, **given}
         post = Post.of(given.get("text"), given.get("image"))
         # Named by its content, so that the same post added again replaces its verdict, and no other post does.
         default_id = hashlib.sha256(f"{post.key('text')} {post.key('image')}".encode()).hexdigest()[:16]

@@ -54,7 +54,8 @@ def test_results_are_kept_only_up_to_a_changed_picture(cli, interrupted, tmp_pat
 
 
 def test_another_checkpoint_starts_over(cli, interrupted, compact):
-    assert "Resuming" not in cli(*interrupted, "--model", compact).err
+    report = cli(*interrupted, "--model", compact).err
+    assert "Resuming" not in report and "from row 1 on, the unfinished run had other" in report
 
 
 def test_two_runs_do_not_share_an_output(cli, interrupted, tmp_path):

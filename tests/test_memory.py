@@ -65,15 +65,18 @@ def test_blanks_templates_and_generic_phrases_match_nothing(memory):
 @pytest.mark.parametrize(
     ("known", "new", "likeness"),
     [
-        (CLAIM, f"RT @someone: {CLAIM.upper()}!!", Likeness.CERTAIN),
-        (CLAIM, f"I can't believe it: {CLAIM}", Likeness.CERTAIN),
+        (CLAIM, f"RT @someone: {CLAIM.upper()}!!", Likeness.SAME),
+        (CLAIM, f"I can't believe it: {CLAIM}", Likeness.REWORDED),
+        (CLAIM, f"Don't drive! {CLAIM}", Likeness.LIKELY),
+        (CLAIM, CLAIM.replace("Houston", "Miami"), Likeness.LIKELY),
         (CLAIM, CLAIM.replace("was", "was not"), Likeness.DIFFERENT),
-        (CLAIM, f"Hoax: {CLAIM}", Likeness.DIFFERENT),
+        (CLAIM, f"[FAKE] {CLAIM}", Likeness.DIFFERENT),
+        (CLAIM, f"It is not true that {CLAIM}", Likeness.DIFFERENT),
         (CLAIM, OTHER, Likeness.DIFFERENT),
         ("A quake of magnitude 5.1 hit the coast", "A quake of magnitude 51 hit the coast", Likeness.DIFFERENT),
-        ("The fire left 1,200 homeless in town", "1200 are homeless after the fire in town", Likeness.CERTAIN),
+        ("The fire left 1,200 homeless in town", "1200 are homeless after the fire in town", Likeness.REWORDED),
         ("自来水里被人投毒了", "辟谣：自来水里被人投毒了", Likeness.DIFFERENT),
-        ("自来水里被人投毒了", "@小明同学 自来水里被人投毒了[泪]", Likeness.CERTAIN),
+        ("自来水里被人投毒了", "@小明同学 自来水里被人投毒了[泪]", Likeness.SAME),
         ("The earth is flat", "the Earth is flat.", Likeness.LIKELY),
         ("wow", "WOW!", Likeness.SAME_PHRASE),
     ],
@@ -88,7 +91,7 @@ def test_what_a_match_does_to_a_result(memory, detect):
         {"text": OTHER, "image": photo(1)},
         {"text": CLAIM, "image": photo(5)},
         {"text": OTHER, "image": photo(5)},
-        {"text": CLAIM, "image": b"junk"},
+        {"text": OTHER, "image": b"junk"},
     ]
     results, plain = detect(posts, memory=memory.folder), detect(posts)
     outcomes = [(one["label"], one["unsure"], one["evidence"][0]["match"]) for one in results[:3]]
@@ -97,6 +100,45 @@ def test_what_a_match_does_to_a_result(memory, detect):
     assert results[0]["evidence"][0].items() >= {"id": "shark", "note": "Edited", "date": "2024-03-05"}.items()
     assert results[3:] == plain[3:]
     assert [detect(post, memory=memory)["evidence"] for post in posts[:4]] == [one["evidence"] for one in results[:4]]
+
+
+def test_a_real_verdict_vouches_only_for_the_same_words_and_picture(memory, detect):
+    memory.add([{"text": OTHER, "image": photo(7), "label": "real"}, {"image": photo(8), "label": "real"}])
+    posts = [
+        {"text": OTHER, "image": photo(7)},
+        {"text": f"{OTHER} built with stolen pensions", "image": photo(7)},
+        {"text": OTHER, "image": photo(9)},
+        {"image": reposts.caption(photo(8), random.Random(0))},
+    ]
+    results = detect(posts, memory=memory)
+    assert all(one["evidence"] and one["label"] == "real" for one in results)
+    assert [one["unsure"] for one in results] == [False, True, True, True]
+    assert detect({"text": CLAIM, "image": photo(7)}, memory=memory)["label"] == "fake"
+
+
+def test_a_dead_picture_does_not_hide_a_known_text(memory, detect):
+    (result,) = detect([{"text": CLAIM, "image": "gone.jpg"}], memory=memory)
+    assert (result["label"], result["unsure"]) == ("fake", True) and "gone.jpg was not found" in result["warnings"][0]
+
+
+def test_a_card_with_one_sentence_matches_itself_and_no_other(memory):
+    def card(text):
+        image = Image.new("RGB", (800, 800), "white")
+        ImageDraw.Draw(image).text((60, 360), text, "black", font_size=32)
+        return image
+
+    warning = card("Tap water in the city is poisoned. Do not drink it.\nTell all your family and friends.")
+    memory.add({"id": "card", "image": warning, "label": "fake"})
+    assert found(memory, image=encoded(warning, "JPEG")) == [("card", "image")]
+    assert not found(memory, image=card("Tap water in the city is safe, the council says.\nTell all who ask you."))
+
+
+def test_many_copies_do_not_crowd_out_a_dissenting_verdict(memory):
+    memory.add({"image": encoded(photo(1), "JPEG", quality=70 + n), "label": "fake"} for n in range(12))
+    memory.add({"text": f"RT @user{n}: {CLAIM}", "label": "fake"} for n in range(30))
+    memory.add({"id": "crop", "image": reposts.crop(photo(1), random.Random(0)), "label": "real"})
+    memory.add({"id": "quote", "text": CLAIM.replace("flooded", "floooded"), "label": "real"})
+    assert ("crop", "image") in found(memory, image=photo(1)) and ("quote", "text") in found(memory, CLAIM)
 
 
 def test_one_dissenting_verdict_among_many_is_shown_and_unsure(memory, detect):
@@ -145,7 +187,14 @@ def test_removing_erases_the_data_but_not_what_another_verdict_shares(memory):
 
 @pytest.mark.parametrize(
     "bad",
-    [{"label": True}, {"label": "maybe"}, {"date": "03/05/2024"}, {"image": b"junk"}, {"text": "", "image": None}],
+    [
+        {"label": True},
+        {"label": "maybe"},
+        {"id": "good"},
+        {"date": "03/05/2024"},
+        {"image": b"junk"},
+        {"text": "", "image": None},
+    ],
 )
 def test_one_bad_verdict_adds_none(memory, bad):
     with pytest.raises(PostError, match="verdict"):

@@ -33,7 +33,7 @@ def test_add_list_detect_and_remove(memory, verdicts, cli, checkpoint, tmp_path)
     assert "not a memory" in memory("list", name="typo", code=1).err and not (tmp_path / "typo").exists()
 
 
-@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+@pytest.mark.parametrize("suffix", ["jsonl", "csv", "parquet"])
 def test_an_export_can_be_added_to_another_memory(memory, verdicts, tmp_path, suffix):
     memory("add", verdicts)
     memory("export", tmp_path / "out" / f"all.{suffix}")
@@ -54,6 +54,18 @@ def test_each_row_that_is_not_added_is_reported(memory, tmp_path):
     report = memory("add", write_csv(tmp_path / "v.csv", rows), code=1).err
     assert all(part in report for part in ("line 3 left out", "line 4 left out", "have no label", "repeat an earlier"))
     assert [(one["id"], one["label"]) for one in json_lines(memory("list").out)] == [("a", "real")]
+
+
+def test_a_date_needs_its_year(memory, tmp_path):
+    table = write_csv(tmp_path / "v.csv", [{"text": noise(1), "label": "fake", "date": "5 March"}])
+    assert "line 2: '5 March' has no year" in memory("add", table, code=1).err
+
+
+def test_datasets_prepared_without_ids_do_not_replace_one_another(memory, cli, tmp_path):
+    for month in (1, 2):
+        rows = [{"text": noise(100 * month + n), "label": ["real", "fake"][n % 2]} for n in range(20)]
+        cli("prepare", "table", write_csv(tmp_path / "month.csv", rows), "--output", tmp_path / str(month))
+        assert "20 added, 0 replaced" in memory("add", tmp_path / str(month)).out
 
 
 def test_a_prepared_dataset_is_added_whole(memory, dataset):

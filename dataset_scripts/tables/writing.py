@@ -78,6 +78,11 @@ def _inert(value: Any) -> Any:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
 
 
+def without_apostrophe(cell: str) -> str:
+    """A CSV cell that we wrote, as it was before it was made inert."""
+    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
+
+
 def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:
     # Excel needs the byte-order mark to see that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
