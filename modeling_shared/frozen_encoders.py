@@ -91,8 +91,8 @@ def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
 def _run_siglip_tower(tower: Any, pixels: Tensor) -> Tensor:
     """The pooled embedding, where other towers have a class token, and then the patches; at any size up to its own.
 
-    A smaller grid takes evenly spaced rows and columns of the learned positions. Interpolating them would blur away
-    the few that SigLIP 2 uses as registers, and without those its embedding falls apart.
+    A smaller grid takes evenly spaced rows and columns of the learned positions. Interpolating them would blur the
+    few that SigLIP 2 uses as registers, which at 144 px are all picked.
     """
     patches, positions = tower.embeddings.patch_embedding(pixels), tower.embeddings.position_embedding.weight
     side = math.isqrt(len(positions))
