@@ -5,20 +5,14 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 from torch.overrides import TorchFunctionMode
-from torch.utils.weak import WeakTensorKeyDictionary
-
-TYPICAL_ROWS = 1024
-
-# Each frozen weight, laid out once as the kernel wants it.
-_packed = WeakTensorKeyDictionary()
 
 
 class OneDnnLinear(TorchFunctionMode):
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is nn.functional.linear and len(args) == 3 and args[0].dtype == torch.float32:
-            return torch.ops.mkldnn._linear_pointwise(args[0].contiguous(), _pack(args[1]), args[2], "none", [], "")
+            return torch.ops.mkldnn._linear_pointwise(args[0].contiguous(), args[1], args[2], "none", [], "")
         return func(*args, **(kwargs or {}))
 
 
@@ -30,12 +24,3 @@ def fast_linear(device: torch.device) -> AbstractContextManager[Any]:
         and not torch.is_autocast_enabled("cpu")
     )
     return OneDnnLinear() if suits else nullcontext()
-
-
-def _pack(weight: Tensor) -> Tensor:
-    if not isinstance(weight, nn.Parameter) or weight.is_inference():
-        return weight
-    state, known = (weight.data_ptr(), weight._version), _packed.get(weight)
-    if known is None or known[0] != state:
-        known = _packed[weight] = state, torch.ops.mkldnn._reorder_linear_weight(weight.detach(), TYPICAL_ROWS)
-    return known[1]

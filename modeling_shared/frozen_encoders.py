@@ -13,7 +13,7 @@ from .encoder_sources import EncoderSources
 from .fast_linear import fast_linear
 from .features import FEATURES
 
-TOKENS_PER_BATCH = {"cpu": 1600, "accelerator": 16_000}
+TOKENS_PER_BATCH = {"cpu": 1000, "accelerator": 16_000}
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),

@@ -10,10 +10,11 @@ from sklearn.feature_extraction.text import TfidfTransformer
 from transformers import AutoModel, AutoProcessor, SiglipVisionModel, pipeline
 
 import fake_news_detection  # noqa: F401
+from benchmarks.paper_path import score_as_the_papers
 from dataset_scripts.storage import read_dataset
-from modeling_shared.fast_linear import fast_linear
 from modeling_shared.features import collate
 from modeling_shared.frozen_encoders import run_encoder
+from modeling_shared.posts import Post
 from modeling_shared.wording import BUCKETS, Wording, count_grams
 
 POSTS = [
@@ -87,13 +88,10 @@ def test_the_tower_at_its_own_size_is_siglip(hub):
 
 
 @torch.no_grad()
-def test_the_fast_path_follows_a_weight_that_changes():
-    layer, inputs = torch.nn.Linear(16, 8), torch.randn(5, 16)
-    for _ in range(2):
-        with fast_linear(inputs.device):
-            fast = layer(inputs)
-        torch.testing.assert_close(fast, layer(inputs))
-        layer.weight.mul_(2)
+def test_the_fast_path_is_the_plain_one(compact):
+    detect, posts = pipeline("fake-news-detection", model=str(compact)), [POSTS[0], POSTS[3]]
+    plain = score_as_the_papers(detect.model, [Post.of(**post) for post in posts])
+    assert [result["fake_probability"] for result in detect(posts)] == pytest.approx(plain, abs=1e-5)
 
 
 def test_a_large_jpeg_scores_nearly_as_its_full_pixels(compact, tmp_path):
