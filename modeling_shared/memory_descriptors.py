@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from sqlite3 import Row
+from itertools import repeat
 
 import numpy as np
 import torch
@@ -46,6 +46,7 @@ class DescribedPicture:
     thumbnail: Image.Image
     boxes: list[Box]
     regions: list[Region]
+    mirrored: list[Region]  # Of a picture to look up.
     # One for each region. A picture to look up has one more, for the middle of its last region.
     vectors: Tensor
 
@@ -78,7 +79,7 @@ class Descriptors:
     def pictures(self, pictures: Iterable[Picture], to_look_up: bool) -> dict[Picture, DescribedPicture | PostError]:
         pictures = list(dict.fromkeys(pictures))
         with ThreadPoolExecutor(DECODING_THREADS) as pool:
-            described = dict(zip(pictures, pool.map(_describe, pictures), strict=True))
+            described = dict(zip(pictures, pool.map(_describe, pictures, repeat(to_look_up)), strict=True))
         readable = [one for one in described.values() if isinstance(one, DescribedPicture)]
         pixels = [_pixels(one.thumbnail, one.boxes + [middle(one.boxes[-1])] * to_look_up) for one in readable]
         if pixels:
@@ -92,14 +93,14 @@ def as_bytes(vector: Tensor) -> bytes:
     return vector.half().numpy().tobytes()
 
 
-def stored_region(row: Row, thumbnail: bytes) -> Region:
+def stored_region(box: str, corners: bytes, thumbnail: bytes) -> Region:
     image = Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
     image.draft("L", image.size)
-    part = image.crop(json.loads(row["box"]))
-    return Region(np.asarray(part), np.frombuffer(row["corners"], CORNER), part.size != image.size)
+    sides = tuple(json.loads(box))
+    return Region(lambda: np.asarray(image.crop(sides)), np.frombuffer(corners, CORNER), sides != (0, 0, *image.size))
 
 
-def _describe(picture: Picture) -> DescribedPicture | PostError:
+def _describe(picture: Picture, to_look_up: bool) -> DescribedPicture | PostError:
     try:
         image = picture.decode(at_least=THUMBNAIL_SIDE)
     except PostError as error:
@@ -110,7 +111,8 @@ def _describe(picture: Picture) -> DescribedPicture | PostError:
     grey = np.asarray(thumbnail.convert("L"))
     boxes = find_regions(grey)
     regions = [Region.of(np.asarray(grey[box[1] : box[3], box[0] : box[2]]), box != boxes[0]) for box in boxes]
-    return DescribedPicture(thumbnail, boxes, regions, torch.zeros(0))
+    mirrored = [Region.of(region.grey[:, ::-1]) for region in regions if to_look_up]
+    return DescribedPicture(thumbnail, boxes, regions, mirrored, torch.zeros(0))
 
 
 def _pixels(image: Image.Image, boxes: Sequence[Box]) -> Tensor:

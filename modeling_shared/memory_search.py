@@ -15,8 +15,9 @@ from .memory_store import VerdictStore
 from .picture_matching import picture_similarity
 from .posts import LABELS, Post
 
-PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 16
+PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 8
 MIN_PICTURE_COSINE, NEARLY_EQUAL_COSINE = 0.45, 0.75
+_REGION = "SELECT corners, thumbnail FROM corners, pictures WHERE region = ? AND number = ?"
 _ITS_VERDICTS = {"regions": "verdicts.picture = regions.picture", "claims": "claim = claims.number"}
 
 Pictures = dict[int, float]
@@ -34,9 +35,9 @@ class MemorySearch:
 
         def verify(pair: Pair, row: Row) -> bool:
             if row["picture"] not in found:
-                ((thumbnail,),) = self.store.rows("SELECT thumbnail FROM pictures WHERE number = ?", row["picture"])
-                new, known = picture.regions[pair.query], stored_region(row, thumbnail)
-                if similarity := picture_similarity(new, known, pair.cosine >= NEARLY_EQUAL_COSINE):
+                (stored,) = self.store.rows(_REGION, pair.number, row["picture"])
+                sides = picture.regions[pair.query], picture.mirrored[pair.query], stored_region(row["box"], *stored)
+                if similarity := picture_similarity(*sides, pair.cosine >= NEARLY_EQUAL_COSINE):
                     found[row["picture"]] = (similarity + pair.cosine) / 2
             return row["picture"] in found
 
@@ -63,7 +64,12 @@ class MemorySearch:
         def verify_first(some: Iterable[Pair], count: int) -> int:
             query = f"SELECT * FROM {table} WHERE number = ?"
             stored = ((pair, row) for pair in some for row in self.store.rows(query, pair.number))
-            return sum(verify(pair, row) for pair, row in islice(stored, count))
+            outcomes: list[bool] = []
+            for pair, row in islice(stored, count):
+                outcomes.append(verify(pair, row))
+                if any(outcomes) and not any(outcomes[-2:]):  # The copies have run out.
+                    break
+            return sum(outcomes)
 
         rest = iter(pairs)
         if verify_first(rest, count) < count // 2 or not (pairs := list(rest)):

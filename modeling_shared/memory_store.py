@@ -16,11 +16,13 @@ WAIT_SECONDS = 120
 PAGE = 256
 
 # AUTOINCREMENT never reuses a number, so an index in another process can tell what is new, and what has gone.
+# Large values have tables of their own, so that reading every vector is quick.
 _SCHEMA = """
 CREATE TABLE pictures (number INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, thumbnail BLOB NOT NULL);
 CREATE TABLE regions (
     number INTEGER PRIMARY KEY AUTOINCREMENT, vector BLOB NOT NULL,
-    picture INTEGER NOT NULL REFERENCES pictures ON DELETE CASCADE, box TEXT NOT NULL, corners BLOB NOT NULL);
+    picture INTEGER NOT NULL REFERENCES pictures ON DELETE CASCADE, box TEXT NOT NULL);
+CREATE TABLE corners (region INTEGER PRIMARY KEY REFERENCES regions ON DELETE CASCADE, corners BLOB NOT NULL);
 CREATE TABLE claims (
     number INTEGER PRIMARY KEY AUTOINCREMENT, vector BLOB NOT NULL, digest TEXT NOT NULL UNIQUE, text TEXT NOT NULL);
 CREATE TABLE verdicts (
@@ -122,8 +124,9 @@ class VerdictStore:
         if digest and number is None:
             thumbnail, regions = pictures[digest]
             number = self._db.execute("INSERT INTO pictures VALUES (NULL, ?, ?)", (digest, thumbnail)).lastrowid
-            rows = [(vector, number, box, corners) for vector, box, corners in regions]
-            self._db.executemany("INSERT INTO regions VALUES (NULL, ?, ?, ?, ?)", rows)
+            for vector, box, corners in regions:
+                self._db.execute("INSERT INTO regions VALUES (NULL, ?, ?, ?)", (vector, number, box))
+                self._db.execute("INSERT INTO corners VALUES (last_insert_rowid(), ?)", (corners,))
         return number
 
     def _store_claim(self, verdict: Verdict, claims: Mapping[str, bytes]) -> int | None:

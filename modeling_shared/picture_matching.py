@@ -4,6 +4,7 @@ Corners alone would join any two pictures that share a logo or a typeface. Askin
 agrees does not, and still allows for a caption over part of it.
 """
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -33,7 +34,7 @@ GRAPHIC_FLAT_SHARE = 0.6
 
 @dataclass
 class Region:
-    grey: np.ndarray
+    decode: Callable[[], np.ndarray]  # Most candidates are ruled out by their corners, and never decoded.
     corners: np.ndarray
     is_part: bool = False
 
@@ -45,11 +46,11 @@ class Region:
         corners = np.zeros(len(points), CORNER)
         if points:
             corners["place"], corners["bits"] = [point.pt for point in points], bits
-        return cls(grey, corners, is_part)
+        return cls(lambda: grey, corners, is_part)
 
     @cached_property
-    def mirrored(self) -> "Region":
-        return Region.of(self.grey[:, ::-1])
+    def grey(self) -> np.ndarray:
+        return self.decode()
 
     @cached_property
     def is_graphic(self) -> bool:
@@ -68,28 +69,31 @@ def require_opencv() -> None:
         raise ImportError("a memory of verdicts needs OpenCV: pip install opencv-python-headless")
 
 
-def picture_similarity(new: Region, known: Region, nearly_equal: bool) -> float:
+def picture_similarity(new: Region, mirrored: Region, known: Region, nearly_equal: bool) -> float:
     """The share of their detail on which the two agree; 0 where they are different pictures.
 
     Regions whose descriptors are `nearly_equal` are also tried edge to edge, since a smooth picture has few corners.
     """
-    graphics = new.is_graphic and known.is_graphic
-    if graphics and new.is_part and known.is_part:  # A logo that both carry.
-        return 0.0
-    needed = MIN_AGREEMENT["graphic" if graphics else "photo"]
-    for mirror in (False, True):
-        side = new.mirrored if mirror else new
-        transform = _align(side, known)
-        if transform is not None and (share := _agreement(side, known, transform, FINE_PIXELS)) >= needed:
-            return share
-    if nearly_equal:
-        height_ratio, width_ratio = np.divide(known.grey.shape, new.grey.shape)
-        edge_to_edge = _scaling(width_ratio, height_ratio)
-        if (share := _agreement(new, known, edge_to_edge, FINE_PIXELS)) >= needed:
-            return share
-        if not graphics and (share := _agreement(new, known, edge_to_edge, COARSE_PIXELS)) >= MIN_AGREEMENT["smooth"]:
+    for side, transform, pixels in _alignments(new, mirrored, known, nearly_equal):
+        graphics = new.is_graphic and known.is_graphic
+        if graphics and (pixels == COARSE_PIXELS or (new.is_part and known.is_part)):  # The latter: a shared logo.
+            break
+        kind = "graphic" if graphics else "smooth" if pixels == COARSE_PIXELS else "photo"
+        if (share := _agreement(side, known, transform, pixels)) >= MIN_AGREEMENT[kind]:
             return share
     return 0.0
+
+
+def _alignments(
+    new: Region, mirrored: Region, known: Region, nearly_equal: bool
+) -> Iterator[tuple[Region, np.ndarray, int]]:
+    """Each way to lay one over the other that is worth comparing, and in how many pixels."""
+    for side in (new, mirrored):
+        if (transform := _align(side, known)) is not None:
+            yield side, transform, FINE_PIXELS
+    if nearly_equal:
+        height_ratio, width_ratio = np.divide(known.grey.shape, new.grey.shape)
+        yield from ((new, _scaling(width_ratio, height_ratio), pixels) for pixels in (FINE_PIXELS, COARSE_PIXELS))
 
 
 def _align(new: Region, known: Region) -> np.ndarray | None:

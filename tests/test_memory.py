@@ -5,14 +5,18 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import torch
 from conftest import REAL_ENVIRONMENT
 from helpers import encoded, noise, photo, picture, train
 from PIL import Image, ImageDraw
+from torch.nn.functional import normalize
 from transformers import pipeline
 
 from benchmarks import reposts
 from fake_news_detection import Memory, PostError
 from modeling_shared.claim_matching import Claim, Likeness, compare_claims
+from modeling_shared.memory_descriptors import as_bytes
+from modeling_shared.memory_index import StoredVectors
 
 CLAIM = "A shark was seen swimming on a flooded highway in Houston"
 OTHER = "Council approves the budget for a new library"
@@ -163,6 +167,22 @@ def test_it_works_over_glpn_and_a_mistyped_folder_is_an_error(memory, glpn, tmp_
     assert detect([SHARK], transductive=True)[0]["evidence"][0]["id"] == "shark"
     with pytest.raises(FileNotFoundError, match="not a memory"):
         detect(CLAIM, memory=tmp_path / "memroy")
+
+
+def test_the_shortlist_holds_the_nearest_vectors(memory):
+    torch.manual_seed(0)
+    vectors = normalize(torch.randn(20_000, 384) + 0.5)
+    with memory.store.transaction(writing=True):
+        memory.store.rows("CREATE TABLE many (number INTEGER PRIMARY KEY, vector BLOB)")
+        for number, vector in enumerate(vectors, 1):
+            memory.store.rows("INSERT INTO many VALUES (?, ?)", number, as_bytes(vector))
+    queries, index = (
+        normalize(vectors[:50] + 1.2 * normalize(torch.randn(50, 384))),
+        StoredVectors(memory.store, "many"),
+    )
+    assert [index.nearest(query[None], 0.45)[0].number - 1 for query in queries] == (queries @ vectors.T).argmax(
+        1
+    ).tolist()
 
 
 def test_an_open_memory_follows_another_without_reading_its_index_again(memory):
