@@ -16,6 +16,7 @@ from .picture_matching import picture_similarity
 from .posts import LABELS, Post
 
 PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 8
+TRIED_MIRRORED = 2  # Mirroring barely moves a descriptor, so its original is among the very nearest.
 MIN_PICTURE_COSINE, NEARLY_EQUAL_COSINE = 0.45, 0.75
 _REGION = "SELECT corners, thumbnail FROM corners, pictures WHERE region = ? AND number = ?"
 _ITS_VERDICTS = {"regions": "verdicts.picture = regions.picture", "claims": "claim = claims.number"}
@@ -36,7 +37,8 @@ class MemorySearch:
         def verify(pair: Pair, row: Row) -> bool:
             if row["picture"] not in found:
                 (stored,) = self.store.rows(_REGION, pair.number, row["picture"])
-                sides = picture.regions[pair.query], picture.mirrored[pair.query], stored_region(row["box"], *stored)
+                mirrored = picture.mirrored[pair.query] if pair in ranked[:TRIED_MIRRORED] else None
+                sides = picture.regions[pair.query], mirrored, stored_region(row["box"], *stored)
                 if similarity := picture_similarity(*sides, pair.cosine >= NEARLY_EQUAL_COSINE):
                     found[row["picture"]] = (similarity + pair.cosine) / 2
             return row["picture"] in found
@@ -45,7 +47,8 @@ class MemorySearch:
         for query, number, cosine in self.regions.nearest(picture.vectors, MIN_PICTURE_COSINE):
             region = min(query, len(picture.regions) - 1)  # The middle stands in for the last region.
             pairs.setdefault((region, number), Pair(region, number, cosine))
-        self._verify_nearest("regions", list(pairs.values()), PICTURES_VERIFIED, verify)
+        ranked = list(pairs.values())
+        self._verify_nearest("regions", ranked, PICTURES_VERIFIED, verify)
         return found
 
     def claims_like(self, text: str, vector: Tensor) -> Claims:

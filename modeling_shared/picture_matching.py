@@ -69,7 +69,7 @@ def require_opencv() -> None:
         raise ImportError("a memory of verdicts needs OpenCV: pip install opencv-python-headless")
 
 
-def picture_similarity(new: Region, mirrored: Region, known: Region, nearly_equal: bool) -> float:
+def picture_similarity(new: Region, mirrored: Region | None, known: Region, nearly_equal: bool) -> float:
     """The share of their detail on which the two agree; 0 where they are different pictures.
 
     Regions whose descriptors are `nearly_equal` are also tried edge to edge, since a smooth picture has few corners.
@@ -85,11 +85,11 @@ def picture_similarity(new: Region, mirrored: Region, known: Region, nearly_equa
 
 
 def _alignments(
-    new: Region, mirrored: Region, known: Region, nearly_equal: bool
+    new: Region, mirrored: Region | None, known: Region, nearly_equal: bool
 ) -> Iterator[tuple[Region, np.ndarray, int]]:
     """Each way to lay one over the other that is worth comparing, and in how many pixels."""
     for side in (new, mirrored):
-        if (transform := _align(side, known)) is not None:
+        if side and (transform := _align(side, known)) is not None:
             yield side, transform, FINE_PIXELS
     if nearly_equal:
         height_ratio, width_ratio = np.divide(known.grey.shape, new.grey.shape)
