@@ -19,7 +19,7 @@ PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 8
 TRIED_MIRRORED = 2  # Mirroring barely moves a descriptor, so its original is among the very nearest.
 MIN_PICTURE_COSINE, NEARLY_EQUAL_COSINE = 0.45, 0.75
 _REGION = "SELECT corners, thumbnail FROM corners, pictures WHERE region = ? AND number = ?"
-_ITS_VERDICTS = {"regions": "verdicts.picture = regions.picture", "claims": "claim = claims.number"}
+_ITS_VERDICTS = {"regions": "picture = (SELECT picture FROM regions WHERE number = value)", "claims": "claim = value"}
 
 Pictures = dict[int, float]
 Claims = dict[int | None, tuple[float, Likeness]]
@@ -64,25 +64,29 @@ class MemorySearch:
         return found
 
     def _verify_nearest(self, table: str, pairs: list[Pair], count: int, verify: Callable[[Pair, Row], bool]) -> None:
-        def verify_first(some: Iterable[Pair], count: int) -> int:
+        def verify_first(some: Iterable[Pair], count: int) -> list[Pair]:
             query = f"SELECT * FROM {table} WHERE number = ?"
             stored = ((pair, row) for pair in some for row in self.store.rows(query, pair.number))
-            outcomes: list[bool] = []
+            matched, misses = [], 0
             for pair, row in islice(stored, count):
-                outcomes.append(verify(pair, row))
-                if any(outcomes) and not any(outcomes[-2:]):  # The copies have run out.
+                if verify(pair, row):
+                    matched.append(pair)
+                elif matched and (misses := misses + 1) == 2:  # The copies have run out.
                     break
-            return sum(outcomes)
+            return matched
+
+        def labelled(some: list[Pair], label: str) -> list[Pair]:
+            query = f"""SELECT value FROM json_each(?)
+                WHERE EXISTS (SELECT 1 FROM verdicts WHERE {_ITS_VERDICTS[table]} AND label = ?)"""
+            numbers = {row[0] for row in self.store.rows(query, json.dumps([pair.number for pair in some]), label)}
+            return [pair for pair in some if pair.number in numbers]
 
         rest = iter(pairs)
-        if verify_first(rest, count) < count // 2 or not (pairs := list(rest)):
-            return
-        # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
-        query = f"""SELECT number FROM {table} WHERE number IN (SELECT value FROM json_each(?))
-            AND EXISTS (SELECT 1 FROM verdicts WHERE {_ITS_VERDICTS[table]} AND label = ?)"""
-        for label in LABELS:
-            numbers = {row[0] for row in self.store.rows(query, json.dumps([pair.number for pair in pairs]), label)}
-            verify_first((pair for pair in pairs if pair.number in numbers), count // 3)
+        if len(matched := verify_first(rest, count)) >= count // 2:
+            # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
+            for label in LABELS:
+                if not labelled(matched, label):
+                    verify_first(labelled(list(rest), label), count // 3)
 
     def matches(self, post: Post, pictures: Pictures, claims: Claims) -> list[Match]:
         """The verdicts on these pictures and claims. Of each, only the latest are read: a viral one has thousands."""
