@@ -46,7 +46,8 @@ class StoredVectors:
         distances = np.zeros(len(self.numbers), np.int16)
         for words, word in zip(self.codes, code, strict=True):
             distances += np.bitwise_count(words[: len(distances)] ^ word)
-        limit = np.searchsorted(np.bincount(distances).cumsum(), SHORTLIST)
+        step = 1 + len(distances) // (16 * SHORTLIST)  # A sample places the cut well enough.
+        limit = np.searchsorted(np.bincount(distances[::step]).cumsum(), SHORTLIST // step)
         return np.flatnonzero(distances <= limit)
 
     def _read_new_rows(self) -> None:

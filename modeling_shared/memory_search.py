@@ -92,15 +92,22 @@ class MemorySearch:
         """The verdicts on these pictures and claims. Of each, only the latest are read: a viral one has thousands."""
         if not post.text:  # It makes the same claim as a verdict with none: whatever the picture does.
             claims = {None: (0.0, Likeness.SAME_PHRASE)}
-        wanted: list[dict[str, int | None]] = [{"picture": picture} for picture in pictures]
-        wanted += [{"claim": claim} for claim, (_, likeness) in claims.items() if likeness >= Likeness.LIKELY]
-        wanted += [{"claim": claim, "picture": picture} for claim in claims for picture in pictures]
         verdicts: dict[str, Row] = {}
-        for columns in wanted:
-            conditions = " AND ".join(f"{name} IS ?" for name in columns)
-            query = f"SELECT * FROM verdicts WHERE {conditions} AND label = ? ORDER BY date DESC, number DESC LIMIT ?"
-            for label in LABELS:
-                verdicts |= {row["id"]: row for row in self.store.rows(query, *columns.values(), label, MAX_EVIDENCE)}
+
+        def read_all(**columns: int | None) -> bool:
+            query = f"SELECT * FROM verdicts WHERE {' AND '.join(f'{name} IS ?' for name in columns)}"
+            rows = self.store.rows(f"{query} LIMIT ?", *columns.values(), MAX_EVIDENCE + 1)
+            if not (are_few := len(rows) <= MAX_EVIDENCE):
+                query += f" AND label = ? ORDER BY date DESC, number DESC LIMIT {MAX_EVIDENCE}"
+                rows = [row for label in LABELS for row in self.store.rows(query, *columns.values(), label)]
+            verdicts.update({row["id"]: row for row in rows})
+            return are_few
+
+        viral = [picture for picture in pictures if not read_all(picture=picture)]
+        for number, (_, likeness) in claims.items():
+            if likeness < Likeness.LIKELY or not read_all(claim=number):
+                for picture_number in viral:
+                    read_all(claim=number, picture=picture_number)
         matches = []
         for row in verdicts.values():
             picture = pictures.get(row["picture"], 0.0)

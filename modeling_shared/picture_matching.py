@@ -18,9 +18,9 @@ except ImportError:
     cv2 = None  # type: ignore[assignment]
 
 CORNER = np.dtype([("place", "<f2", 2), ("bits", "u1", 32)])
-MAX_CORNERS, MIN_CORNERS = 400, 8
+MAX_CORNERS, MIN_CORNERS = 300, 8
 MAX_STRETCH, MAX_ZOOM = 2.0, 6.0
-FINE_PIXELS, COARSE_PIXELS, TILE = 240**2, 72**2, 12
+FINE_PIXELS, COARSE_PIXELS, TILE = 200**2, 72**2, 12
 MIN_OVERLAP = 0.5
 MIN_CONTRAST, MIN_CORRELATION = 1.5, 0.6
 # Less detail than this is a blank, an icon or a word or two on a flat ground, which identifies nothing.
@@ -54,7 +54,7 @@ class Region:
 
     @cached_property
     def is_graphic(self) -> bool:
-        return flat_share(self.grey) > GRAPHIC_FLAT_SHARE
+        return flat_share(self.grey[::3, ::3]) > GRAPHIC_FLAT_SHARE
 
     @cached_property
     def is_wordy(self) -> bool:
