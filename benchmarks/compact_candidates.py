@@ -97,7 +97,7 @@ def main() -> None:
     print(f"{len(images)} pictures, {torch.get_num_threads()} threads; MiniLM alone: {auc(texts):.3f}")
     tower = SiglipVisionModel.from_pretrained(repo, revision=revision)
     for name, (side, encode) in candidates(descriptors.encoders.load("image"), tower).items():
-        resized = np.stack([image.resize((side, side), Image.Resampling.BICUBIC) for image in images.values()])
+        resized = np.array([image.resize((side, side), Image.Resampling.BICUBIC) for image in images.values()])
         with fast_linear(torch.device("cpu")):
             batches = (torch.from_numpy(resized).permute(0, 3, 1, 2) / 255).split(16)
             seconds, vectors = timed(partial(list, map(encode, batches)))

@@ -96,7 +96,7 @@ def main() -> None:
     parser.add_argument("--pictures", required=True)
     parser.add_argument("--texts", nargs="+", required=True)
     parser.add_argument("--posts", type=int, nargs="+", default=[1, 100, 10_000])
-    parser.add_argument("--only", nargs="+", help="those whose names start with one of these")
+    parser.add_argument("--only", nargs="+", help="these interfaces, by the names printed")
     args = parser.parse_args()
 
     detect = load_pipeline(args.model)
@@ -105,7 +105,7 @@ def main() -> None:
             posts = make_posts(count, Path(folder), args)
             detect(posts[0])
             for name, run in interfaces(posts, Path(folder), args.model, detect).items():
-                if name.startswith(tuple(args.only or [""])):
+                if name in (args.only or [name]):
                     print(f"{count:>6} | {name} | {run()}", flush=True)
 
 
