@@ -50,12 +50,13 @@ def _add(args: argparse.Namespace) -> None:
     if not verdicts:
         raise ValueError(f"{args.file} has no verdict to add; a row needs a label, and a text or an image")
 
-    from modeling_shared.memory import Memory  # Late: only adding needs the encoders.
+    # Imported late: only adding needs the encoders.
+    from modeling_shared.feature_store import in_steps
+    from modeling_shared.memory import Memory
 
     memory, replaced = Memory(args.memory), 0
     with tqdm(desc="Adding", unit=" verdicts", total=len(verdicts), delay=2, mininterval=1) as bar:
-        for start in range(0, len(verdicts), VERDICTS_PER_COMMIT):
-            step = verdicts[start : start + VERDICTS_PER_COMMIT]
+        for step in in_steps(verdicts, VERDICTS_PER_COMMIT):
             replaced += sum(memory.get(verdict.id) is not None for verdict in step)
             bar.update(len(memory.add(step)))
     print(f"{len(verdicts) - replaced:,} added, {replaced:,} replaced; {args.memory} has {len(memory):,} verdicts")

@@ -41,9 +41,9 @@ class FeatureStore:
                 raise self.unreadable[key]
         return {name: self.tensors[name][key] for name, key in keys.items()}
 
-    def fill(self, posts: Iterable[Post], advance: Callable[[int, int], object] = lambda done, total: None) -> None:
-        """Encode what these posts need and the store lacks. `advance` is told of each step's size and of the total."""
-        self.encode(self.missing(posts), advance)
+    def fill(self, posts: Iterable[Post]) -> None:
+        """Encode what these posts need and the store lacks."""
+        self.encode(self.missing(posts), lambda done, total: None)
 
     def missing(self, posts: Iterable[Post]) -> Missing:
         """For each encoder's feature, the posts that it has still to read, by key."""
@@ -55,6 +55,7 @@ class FeatureStore:
         return missing
 
     def encode(self, missing: Missing, advance: Callable[[int, int], object]) -> None:
+        """`advance` is told of each step's size and of the total."""
         pictures = {key: post.picture for key, post in (missing["image"] | missing["clip_image"]).items()}
         total = len(pictures) + len(missing["text"]) + len(missing["clip_text"])
         names = [name for name in ("image", "clip_image") if missing[name]]

@@ -3,7 +3,7 @@
 import copy
 import shutil
 from collections.abc import Mapping
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -78,22 +78,21 @@ class DetectorModel(PreTrainedModel):
         """The features of a batch from the processor."""
         if unknown := inputs.keys() - {name for names in INPUT_NAMES.values() for name in names}:
             raise TypeError(f"unexpected model inputs: {', '.join(sorted(unknown))}")
-
-        @cache
-        def encoded(name: str) -> list[Tensor]:
-            source = source_of(name, self.config.encoders)
-            if source != name:
-                return [derive(name, source, tokens) for tokens in encoded(source)]
-            return self.encoders.encode(name, *(inputs[i] for i in INPUT_NAMES[name] if i in inputs))
-
+        encoded: dict[str, list[Tensor]] = {}
         posts = []
         for number, (text, image) in enumerate(zip(text_index.tolist(), image_index.tolist(), strict=True)):
             try:
                 names = self.config.require_features(text >= 0, image >= 0)
             except PostError as error:
                 raise PostError(f"post {number}: {error}") from None
-            posts.append({name: encoded(name)[text if FEATURES[name].modality == "text" else image] for name in names})
-        encoded.cache_clear()  # It refers to itself, so its tensors would wait for the garbage collector.
+            for name in names:
+                source = source_of(name, self.config.encoders)
+                if source not in encoded:
+                    given = (inputs[i] for i in INPUT_NAMES[source] if i in inputs)
+                    encoded[source] = self.encoders.encode(source, *given)
+                if name not in encoded:
+                    encoded[name] = [derive(name, source, tokens) for tokens in encoded[source]]
+            posts.append({name: encoded[name][text if FEATURES[name].modality == "text" else image] for name in names})
         features = collate(posts, self.device)
         if grams is not None:
             features["wording"] = Tokens(*(one.to(self.device) for one in (grams, grams[..., 1] > 0, text_index)))

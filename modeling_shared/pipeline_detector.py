@@ -15,9 +15,10 @@ from .memory import Memory
 from .memory_matches import Match, decide
 from .pictures import is_blank
 from .post_error import PostError
-from .posts import LABELS, Post
+from .posts import LABELS, Post, with_keys
 from .processing_post import PostProcessor
 
+KEYS = ("id", "text", "image")
 POSTS_PER_BATCH = 128
 REMEMBERED_BYTES = 96 * 2**20
 
@@ -66,7 +67,11 @@ class FakeNewsPipeline(Pipeline):
         if batch_size < 1:
             raise ValueError(f"batch_size must be at least 1, not {batch_size}")
         options = self._forward_params | self._sanitize_parameters(**options)[1]
-        if hasattr(inputs, "iloc") and inputs.ndim == 1 and _with_our_keys(inputs.to_dict()).keys() & {"text", "image"}:
+        if (
+            hasattr(inputs, "iloc")
+            and inputs.ndim == 1
+            and with_keys(inputs.to_dict(), KEYS).keys() & {"text", "image"}
+        ):
             inputs = inputs.to_dict()  # One row of a DataFrame.
         if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
             result = next(self._stream([inputs], batch_size, **options))
@@ -120,7 +125,7 @@ class FakeNewsPipeline(Pipeline):
         return {}, {name: value for name, value in options.items() if value is not None}, {}
 
     def preprocess(self, item: Any, transductive: bool = False) -> Job:
-        item = {"text": item} if isinstance(item, str) else _with_our_keys(item) if isinstance(item, Mapping) else item
+        item = {"text": item} if isinstance(item, str) else with_keys(item, KEYS) if isinstance(item, Mapping) else item
         job = Job({"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {}, item)
         try:
             if isinstance(item, PostError):  # A reader's stand-in for a row that it could not read.
@@ -200,12 +205,6 @@ def _recall(jobs: list[Job], memory: Memory) -> list[list[Match]]:
         if (problem := undecodable or problems.get(number)) and jobs[number].post:
             jobs[number].warnings.append(f"matched without its picture: {problem}")
     return matches
-
-
-def _with_our_keys(post: Mapping[Any, Any]) -> dict[Any, Any]:
-    """The post, with "Text", "IMAGE" or "Id" also under the name that we read."""
-    folded = {str(key).strip().lower(): value for key, value in post.items()}
-    return {**{key: folded[key] for key in ("id", "text", "image") if key in folded}, **post}
 
 
 def _rows(inputs: Any) -> Iterable[Any]:

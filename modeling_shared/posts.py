@@ -4,6 +4,7 @@ import hashlib
 import html
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,12 @@ class Post:
         if modality == "image":
             return self.picture.digest if self.picture else ""
         return hashlib.sha256(self.text.encode()).hexdigest() if self.text else ""
+
+
+def with_keys(given: Mapping[Any, Any], keys: Iterable[str]) -> dict[Any, Any]:
+    """The dict, with a key such as "Text" or "ID" also under the name that we read."""
+    folded = {str(key).strip().lower(): value for key, value in given.items()}
+    return {**{key: folded[key] for key in keys if key in folded}, **given}
 
 
 def clean_text(text: Any) -> str:

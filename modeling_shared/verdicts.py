@@ -9,7 +9,7 @@ from typing import Any
 
 from .pictures import is_blank
 from .post_error import PostError
-from .posts import LABELS, MAX_TEXT_CHARACTERS, Post
+from .posts import LABELS, MAX_TEXT_CHARACTERS, Post, with_keys
 
 FIELDS = ("id", "label", "text", "date", "note", "link")
 
@@ -30,7 +30,7 @@ class Verdict:
             return given
         if not isinstance(given, Mapping):
             raise PostError('a verdict is a dict with a "label", and "text", "image" or both')
-        given = {**{str(name).strip().lower(): value for name, value in given.items()}, **given}
+        given = with_keys(given, (*FIELDS, "image"))
         post = Post.of(given.get("text"), given.get("image"))
         # Named by its content, so that the same post added again replaces its verdict, and no other post does.
         default_id = hashlib.sha256(f"{post.key('text')} {post.key('image')}".encode()).hexdigest()[:16]
