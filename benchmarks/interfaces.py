@@ -2,7 +2,7 @@
 
     python -m benchmarks.interfaces --model runs/compact --pictures data/mediaeval --texts data/pheme data/weibo
 
-Texts are drawn from the datasets, long Chinese ones included, and numbered. One post in ten has a picture of its own,
+Texts are drawn from the datasets, long Chinese ones included, and numbered. Some posts have a picture of their own,
 and one in five of those is a 12-megapixel JPEG. Commands are timed whole, from a cold start and with an empty cache.
 """
 
@@ -40,9 +40,9 @@ def make_posts(count: int, folder: Path, args: argparse.Namespace) -> list[dict[
     posts = []
     for number in range(count):
         row, path = rng.choice(rng.choice(texts)), None
-        if number % 10 == 0:
+        if number % args.picture_every == 0:
             image, path = crop(rng.choice(pictures).decode(), rng), str(folder / f"{number}.jpg")
-            (image.resize((4000, 3000)) if number % 50 == 0 else image).save(path, quality=90)
+            (image if number % (5 * args.picture_every) else image.resize((4000, 3000))).save(path, quality=90)
         posts.append({"id": str(number), "text": f"{row.text} {number}", "image": path, "label": LABELS[row.label]})
     return posts
 
@@ -53,7 +53,7 @@ def command(folder: Path, *arguments: Any) -> str:
     seconds, run = timed(lambda: subprocess.run(line, env=environment, capture_output=True, text=True))
     if run.returncode:
         raise RuntimeError(run.stderr)
-    return f"{seconds:.1f} s, {int(run.stdout) / 1e6:.1f} GB"
+    return f"{seconds:.1f} s, {int(run.stdout) * 1024 / 1e9:.2f} GB"
 
 
 def interfaces(posts: list[dict[str, Any]], folder: Path, model: str, detect: Any) -> dict[str, Callable[[], str]]:
@@ -96,6 +96,7 @@ def main() -> None:
     parser.add_argument("--pictures", required=True)
     parser.add_argument("--texts", nargs="+", required=True)
     parser.add_argument("--posts", type=int, nargs="+", default=[1, 100, 10_000])
+    parser.add_argument("--picture-every", type=int, default=10, metavar="N", help="one post in N has a picture")
     parser.add_argument("--only", nargs="+", help="these interfaces, by the names printed")
     args = parser.parse_args()
 

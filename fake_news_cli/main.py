@@ -26,6 +26,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         commands.add_parser(name, help=summary, add_help=False)
     chosen, arguments = parser.parse_known_args(argv)
     _set_up_output()
+    # oneDNN would keep a kernel for each of 1,024 batch shapes: 0.1 GB, for no gain in speed.
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, "32")
     try:
         # Only the chosen command is imported, so none pays for another's libraries.
         return importlib.import_module(f"fake_news_cli.{chosen.command}").main(arguments) or 0

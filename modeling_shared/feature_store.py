@@ -1,5 +1,7 @@
 """Run the encoders once per distinct text and picture, for scoring and for training alike."""
 
+import ctypes
+import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
@@ -13,6 +15,8 @@ from .posts import Post
 
 TEXTS_PER_STEP = 256
 PICTURES_PER_STEP = 32
+# Pictures come back more often than texts do, and cost more to encode.
+REMEMBERED_BYTES = {"image": 64 * 2**20, "text": 16 * 2**20, "clip_image": 4 * 2**20, "clip_text": 4 * 2**20}
 
 Missing = dict[str, dict[str, Post]]
 
@@ -79,13 +83,15 @@ class FeatureStore:
     def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
         self.tensors[name].update(tensors)
 
-    def forget_oldest(self, max_bytes: int) -> None:
-        """Leave at most `max_bytes` of each feature, so that memory stays flat over a stream."""
+    def forget_oldest(self) -> None:
+        """So that memory stays flat over a stream."""
         self.unreadable.clear()
-        for tensors in self.tensors.values():
-            excess = sum(tensor.nbytes for tensor in tensors.values()) - max_bytes
+        for name, tensors in self.tensors.items():
+            excess = sum(tensor.nbytes for tensor in tensors.values()) - REMEMBERED_BYTES[name]
             while excess > 0:
                 excess -= tensors.pop(next(iter(tensors))).nbytes
+        if platform.libc_ver()[0] == "glibc":  # It keeps the gaps between live tensors, which add up to 0.5 GB.
+            ctypes.CDLL(None).malloc_trim(0)
 
     def _encode(self, source: str, keys: Sequence[str], inputs: Tensor, mask: Tensor | None = None) -> None:
         encoded = dict(zip(keys, self.model.encoders.encode(source, inputs, mask), strict=True))

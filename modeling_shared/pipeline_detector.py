@@ -20,7 +20,6 @@ from .processing_post import PostProcessor
 
 KEYS = ("id", "text", "image")
 POSTS_PER_BATCH = 128
-REMEMBERED_BYTES = 96 * 2**20
 
 Result = dict[str, Any]
 
@@ -106,7 +105,8 @@ class FakeNewsPipeline(Pipeline):
             for job, features in zip(readable, self.model.condense([job.features for job in readable]), strict=True):
                 job.features = features
             yield jobs
-            store.forget_oldest(REMEMBERED_BYTES)
+            if len(jobs) == batch_size:
+                store.forget_oldest()
 
     def _sanitize_parameters(
         self, transductive: bool | None = None, memory: Any = None, local_files_only: bool = False, **unknown: Any

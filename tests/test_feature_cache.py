@@ -7,7 +7,7 @@ from transformers import AutoModel
 
 from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
 from modeling_shared.fast_linear import OneDnnLinear
-from modeling_shared.feature_store import FeatureStore
+from modeling_shared.feature_store import REMEMBERED_BYTES, FeatureStore
 from modeling_shared.posts import Post
 
 POSTS = [Post.of(sentence(i % 3), encoded(picture(i % 2))) for i in range(6)]
@@ -67,10 +67,11 @@ def test_the_cap_evicts_the_least_recently_used_and_clear_spares_other_files(tmp
     assert held["a"].sum() == 1000
 
 
-def test_a_stream_forgets_old_features(model):
+def test_a_stream_forgets_old_features(model, monkeypatch):
     store = FeatureStore(model)
     store.fill(POSTS)
-    store.forget_oldest(store.features(POSTS[1])["image"].nbytes)
+    monkeypatch.setitem(REMEMBERED_BYTES, "image", store.features(POSTS[1])["image"].nbytes)
+    store.forget_oldest()
     assert list(store.tensors["image"]) == [POSTS[1].picture.digest]
 
 
