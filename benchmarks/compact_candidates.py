@@ -22,13 +22,13 @@ from dataset_scripts.copies import Copies, number_alike
 from dataset_scripts.corpus import picture_weights
 from dataset_scripts.splits import grouped_folds
 from dataset_scripts.storage import read_dataset
+from fake_news_detection.experiments.baselines import FOLDS, out_of_fold
 from fake_news_detection.presets import SIGLIP
 from fake_news_detection.training.task import draw_per_picture
 from modeling_shared.fast_linear import fast_linear
 from modeling_shared.frozen_encoders import run_encoder
 from modeling_shared.memory_descriptors import MEAN, STD, Descriptors
 
-from .grouped_auc import FOLDS, out_of_fold
 from .timing import timed
 
 TOKENS_AFTER_MERGING = {1: 128, 2: 80, 3: 56, 4: 40, 6: 28, 8: 16}

@@ -58,7 +58,7 @@ def main() -> None:
     rows = synthetic_rows(range(total), images.tolist(), labels.tolist())
     train, validation, test = rows[: args.posts], rows[args.posts : -HELD_OUT], rows[-HELD_OUT:]
 
-    options = TrainingOptions("unused", "unused", model="glpn", epochs=args.epochs)
+    options = TrainingOptions([], "unused", model="glpn", epochs=args.epochs)
     model = GLPNLLMModel(GLPNLLMConfig(encoders={"clip": {"width": WIDTH}}, **options.settings_for(GLPNLLMConfig)))
     graph_seconds, task = timed(lambda: GraphTask(model, train, store, options))
     training_seconds, progress = timed(lambda: fit(task, validation, options, make_accelerator(options)))

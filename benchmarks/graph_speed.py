@@ -41,7 +41,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dataset", required=True)
     corpus = read_dataset(parser.parse_args().dataset)
-    model = GraphTask.build_model(corpus.rows, TrainingOptions("unused", "unused", model="glpn", preset="base-en"))
+    model = GraphTask.build_model(corpus.rows, TrainingOptions([], "unused", model="glpn", preset="base-en"))
     store, posts = CachedFeatureStore(model, FeatureCache()), [row.post() for row in corpus.rows]
     store.load(posts)
     vectors, ends = embeddings_of(collate([store.features(post) for post in posts]), store.model.config.embedding_width)

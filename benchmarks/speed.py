@@ -54,7 +54,7 @@ def compare(name: str, rows: list[Row], pipelines: dict[str, Any], sample_size: 
 
 def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
     """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
-    options = TrainingOptions(dataset, "unused", preset="base-en", posts_per_image=0)
+    options = TrainingOptions([dataset], "unused", preset="base-en", posts_per_image=0)
     store = CachedFeatureStore(model, FeatureCache())
     store.load([row.post() for row in rows])
     model.encoders.clear()

@@ -27,6 +27,9 @@ class Row:
     split: str | None = None
     # The teacher's columns, and those that the user asked to keep.
     columns: dict[str, Any] = field(default_factory=dict)
+    # In training on several datasets: which one the row is from, and how much it counts.
+    dataset: str = ""
+    weight: float = 1.0
     # Known only while preparing: the place in the source, the time as written, and the source's other cells.
     origin: str = ""
     time: Any = None
@@ -80,6 +83,6 @@ class Corpus:
 
 
 def picture_weights(rows: list[Row]) -> list[float]:
-    """1 for a post with no picture or its own; the posts that share a picture share a weight of 1."""
+    """Each row's weight, which the posts that share a picture divide among them."""
     posts = Counter(row.picture for row in rows)
-    return [1 / posts[row.picture] if row.picture else 1.0 for row in rows]
+    return [row.weight / posts[row.picture] if row.picture else row.weight for row in rows]

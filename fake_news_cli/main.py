@@ -12,8 +12,12 @@ COMMANDS = {
     "annotate": "add a teacher's reasoning or verdicts to a dataset",
     "audit": "report a dataset's copies, conflicts and shortcuts",
     "train": "train a checkpoint on a dataset",
+    "evaluate": "measure a checkpoint on a dataset, with intervals, slices and a report",
+    "experiments": "rerun the two papers' tables and the plain baselines, over seeds",
+    "calibrate": "fit a checkpoint's probabilities to your own labelled posts",
     "detect": "score the posts in a table",
     "memory": "add, remove, list or export the verdicts that reposts are matched to",
+    "download": "fetch all that a checkpoint needs to run offline",
     "cache": "show or clear the cache of encoded features",
 }
 

@@ -8,9 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from transformers import AutoModel
 
-from dataset_scripts.hub import is_repo_id
 from dataset_scripts.tables.records import Record, fold
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import json_line
@@ -19,11 +17,14 @@ from modeling_shared.pictures import is_blank
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.post_error import PostError
 
+from .checkpoints import load_model
+
 RESULT_KEYS = (
     "label",
     "score",
     "fake_probability",
     "unsure",
+    "unfamiliar",
     "views",
     "wording",
     "neighbours",
@@ -34,16 +35,11 @@ RESULT_KEYS = (
 
 
 def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeNewsPipeline:
-    """The installed code scores the checkpoint; the code inside it is not run."""
-    if not is_repo_id(model) and not Path(model, "config.json").is_file():
-        raise FileNotFoundError(f"{model} is not a checkpoint: it has no config.json. Make one with `fake-news train`")
     try:
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"the device {device!r} cannot be used: {error}") from None
-    detector = AutoModel.from_pretrained(model, trust_remote_code=False)
-    if not hasattr(detector, "explain"):
-        raise ValueError(f"{model} is a {detector.config.model_type} model, not a fake-news detector")
+    detector = load_model(model)
     if device:  # Among several processes, a pipeline ignores its `device` and follows the model.
         detector.to(device)
     return FakeNewsPipeline(model=detector, task=TASK, device=device, **kwargs)

@@ -12,10 +12,13 @@ from modeling_shared.processing_post import CLIP_TEXT_TOKENS
 
 from .training.options import TrainingOptions
 
+LONGEST_GRAM = 5
+
 
 def add_encoders(config: DetectorConfig, options: TrainingOptions) -> None:
     """Give the config a reference to each encoder that its features need, and the wording model if it is wanted."""
     config.use_wording = options.wants_wording() and bool(config.features_for(True, False))
+    config.longest_gram = LONGEST_GRAM
     features = config.features_for(True, True)
     # A student inside a GLPN keeps the embeddings that its cross view was trained on.
     is_settled = "cross" in (getattr(config, "student", None) or {}).get("views", [])

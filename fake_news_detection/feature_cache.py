@@ -112,7 +112,9 @@ class CachedFeatureStore(FeatureStore):
         is_text = FEATURES[source].modality == "text"
         size = self.processor.token_limit(source) if is_text else [reference.get("image_size"), DECODED_SIDE]
         precision = str(self.model.encoders.precision())
-        recipe = json.dumps([reference["revision"], PREPROCESSING_VERSION, size, precision])
+        recipe = json.dumps(
+            [reference["revision"] + reference.get("adapter", ""), PREPROCESSING_VERSION, size, precision]
+        )
         return f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
 
 

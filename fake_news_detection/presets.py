@@ -25,10 +25,11 @@ _SCHEDULES: dict[str, dict[str, float]] = {
 }
 # GLPN-LLM as published: every step is on the whole graph.
 _PAPER_GLPN = {"epochs": 500, "patience": 50, "batch_size": 2**15, "posts_per_image": 0, "feature_dropout": 0.0}
+_COMPACT_STUDENT = {"hidden_size": 192, "learning_rate": 1e-3, "patience": 4, "feature_dropout": 0.3}
 MODELS = tuple(_SCHEDULES)
 
 
 def training_defaults(model: str, preset: str) -> dict[str, float]:
     if not preset.startswith("paper-"):
-        return _SCHEDULES[model] | _ADDITIONS
+        return _SCHEDULES[model] | _ADDITIONS | (_COMPACT_STUDENT if (model, preset) == ("llm-mrd", "compact") else {})
     return _SCHEDULES[model] | dict.fromkeys(_ADDITIONS, 0.0) | (_PAPER_GLPN if model == "glpn" else {})

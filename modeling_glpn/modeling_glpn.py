@@ -31,12 +31,14 @@ class GLPNLLMOutput(ModelOutput):
         logits: (posts, 2), real then fake, calibrated.
         linked: for each post, the training posts that it has an edge to, nearest first, and their cosines.
         wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
+        pooler_output: each post's own projection X'W, before any propagation.
     """
 
     loss: Tensor | None = None
     logits: Tensor | None = None
     linked: list[tuple[Tensor, Tensor]] | None = None
     wording_margins: Tensor | None = None
+    pooler_output: Tensor | None = None
 
 
 class GLPNLLMModel(DetectorModel):
@@ -121,7 +123,9 @@ class GLPNLLMModel(DetectorModel):
             logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, slots)
         loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
         logits, wording_margins = self.final_logits(logits, features)
-        return GLPNLLMOutput(loss=loss, logits=logits, linked=linked, wording_margins=wording_margins)
+        return GLPNLLMOutput(
+            loss=loss, logits=logits, linked=linked, wording_margins=wording_margins, pooler_output=nodes
+        )
 
     def node_features(self, vectors: Tensor, ends: Tensor, own: Tensor | None) -> Tensor:
         """x_i, standardised: the posts' `own` features, or t_i (+) v_i with zeros for what a post lacks."""

@@ -28,6 +28,8 @@ class LLMMRDOutput(ModelOutput):
         view_mask: (posts, views), False where a post lacks the view.
         fusion_shares: (posts, views), the fusion's attention.
         correction_norms: (posts, views), the length of each correction d_v.
+        view_norms: (posts, views), the length of each view f_v.
+        corrected_logits: (posts, views, 2), from each view after its correction; trained for distilled views only.
         losses: the terms of `loss`, unweighted: "final", "branch" and "distill_<view>".
         wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
     """
@@ -41,6 +43,8 @@ class LLMMRDOutput(ModelOutput):
     correction_norms: Tensor | None = None
     losses: dict[str, Tensor] | None = None
     wording_margins: Tensor | None = None
+    view_norms: Tensor | None = None
+    corrected_logits: Tensor | None = None
 
 
 class LLMMRDModel(DetectorModel):
@@ -97,16 +101,15 @@ class LLMMRDModel(DetectorModel):
         calibrated = views + corrections
         fused, shares = self.fusion(calibrated, present)
         logits = self.classifier(self.dropout(fused))
-        view_logits = torch.stack(
-            [classify(self.dropout(views[:, i])) for i, classify in enumerate(self.branch_classifiers)], dim=1
-        )
+        view_logits = self._classify_each(self.branch_classifiers, views)
+        corrected_logits = self._classify_each(self.calibrated_classifiers, calibrated)
 
         loss, losses = None, None
         if labels is not None:
             labels = torch.as_tensor(labels, device=logits.device)
             final = cross_entropy(logits, labels, self.config).mean()
             branch = branch_loss(view_logits, labels, present, self.config)
-            distillation = self._distillation_losses(calibrated, present, labels, teacher or {})
+            distillation = self._distillation_losses(calibrated, corrected_logits, present, labels, teacher or {})
             loss = final + branch + self.config.distillation_weight * sum(distillation.values())
             losses = {"final": final, "branch": branch, **distillation}
         logits, wording_margins = self.final_logits(logits, features)
@@ -120,6 +123,8 @@ class LLMMRDModel(DetectorModel):
             correction_norms=corrections.norm(dim=-1),
             losses=losses,
             wording_margins=wording_margins,
+            view_norms=views.norm(dim=-1),
+            corrected_logits=corrected_logits,
         )
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
@@ -129,14 +134,18 @@ class LLMMRDModel(DetectorModel):
                 output.view_logits.float().softmax(-1)[..., 1],
                 output.fusion_shares.float(),
                 norms / norms.sum(1, keepdim=True).clamp(min=1e-12),
+                norms / output.view_norms.float().clamp(min=1e-12),
+                output.corrected_logits.float().softmax(-1)[..., 1],
             ],
             dim=-1,
         )
-        names = ("fake_probability", "fusion_share", "calibration_share")
+        names = ("fake_probability", "fusion_share", "calibration_share", "moved", "corrected_probability")
+        # Only its distillation term trains the classifier of a corrected view.
+        trained = self.config.distilled_views if self.config.distillation_weight and self.config.kl_weight < 1 else []
         return [
             {
                 "views": {
-                    view: dict(zip(names, values, strict=True))
+                    view: dict(zip(names if view in trained else names[:-1], values, strict=False))
                     for view, values, present in zip(self.config.views, post, mask, strict=True)
                     if present
                 }
@@ -174,14 +183,17 @@ class LLMMRDModel(DetectorModel):
                 present[:, i] = has_view
         return views, present
 
+    def _classify_each(self, classifiers: nn.ModuleList, views: Tensor) -> Tensor:
+        return torch.stack([classify(self.dropout(views[:, i])) for i, classify in enumerate(classifiers)], dim=1)
+
     def _distillation_losses(
-        self, calibrated: Tensor, present: Tensor, labels: Tensor, teacher: dict[str, Tensor]
+        self, calibrated: Tensor, logits: Tensor, present: Tensor, labels: Tensor, teacher: dict[str, Tensor]
     ) -> dict[str, Tensor]:
         return {
             f"distill_{view}": distillation_loss(
                 student=self.to_teacher[i](calibrated[:, i]),
                 teacher=teacher.get(view),
-                logits=self.calibrated_classifiers[i](self.dropout(calibrated[:, i])),
+                logits=logits[:, i],
                 labels=labels,
                 present=present[:, i],
                 config=self.config,

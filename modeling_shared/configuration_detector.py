@@ -9,10 +9,11 @@ from .features import FEATURES, source_of
 from .post_error import PostError
 from .posts import LABELS
 from .remote_code import code_reference
+from .trust import TARGET_ERROR
 
 TASK = "fake-news-detection"
-# Format 2 added the wording model, and encoders without a CLIP. Format 1 opens as it is.
-FORMAT_VERSION = 2
+# Earlier formats lack some fields, whose defaults below keep their meaning.
+FORMAT_VERSION = 3
 
 
 class DetectorConfig(PreTrainedConfig):
@@ -22,8 +23,11 @@ class DetectorConfig(PreTrainedConfig):
         max_text_tokens: where the text encoder cuts a post.
         label_smoothing: in every cross-entropy; the papers have none.
         use_wording, wording_share: whether there is a linear model on the text's n-grams, and its share of the logits.
-        temperature: what the logits are divided by, fitted on validation.
-        unsure_below: a post whose `score` is lower is marked unsure, chosen on validation.
+        longest_gram: in characters, of the wording model.
+        temperature, bias: calibration: the logits are divided by one, and the other is added to their difference.
+        target_error, unsure_below: a post with a lower `score` is unsure, for that error among the rest of validation.
+        unfamiliar_above: for each kind of distance from the training posts, that past which a post is unsure.
+        trust_shapes: of the tensors of `Trust`; set with them by `DetectorModel.update_trust`.
     """
 
     model_code: ClassVar[str]
@@ -34,8 +38,13 @@ class DetectorConfig(PreTrainedConfig):
     label_smoothing: float = 0.0
     use_wording: bool = False
     wording_share: float = 0.0
+    longest_gram: int = 3
     temperature: float = 1.0
+    bias: float = 0.0
+    target_error: float = TARGET_ERROR
     unsure_below: float = 0.5
+    unfamiliar_above: dict[str, float] = field(default_factory=dict)
+    trust_shapes: dict[str, list[int]] = field(default_factory=dict)
 
     def __post_init__(self, **kwargs: Any) -> None:
         if self.format_version > FORMAT_VERSION:
@@ -69,6 +78,7 @@ class DetectorConfig(PreTrainedConfig):
     def to_dict(self) -> dict[str, Any]:
         return {
             **super().to_dict(),
+            "format_version": FORMAT_VERSION,
             "auto_map": {"AutoConfig": code_reference(type(self)), "AutoModel": self.model_code},
             "custom_pipelines": {TASK: {"impl": "pipeline_detector.FakeNewsPipeline", "pt": ["AutoModel"]}},
         }

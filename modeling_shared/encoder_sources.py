@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from safetensors import SafetensorError
-from transformers.utils import logging
+from transformers.utils import cached_file, logging
+
+from .adapters import FILES, Adapter, adapter_folder
 
 # A reference has "repo", "revision", "model_type" and "width", and "location" where that is not the Hub:
-# "folder" (the repo is a local path) or "checkpoint".
+# "folder" (the repo is a local path) or "checkpoint". "adapter" is the digest of a LoRA adapter in the checkpoint.
 References = dict[str, dict[str, Any]]
 
 
@@ -19,6 +21,7 @@ class EncoderSources:
     ) -> None:
         self.references = references
         self.checkpoint = checkpoint
+        self.adapters: dict[str, Adapter] = {}
         load_kwargs = load_kwargs or {}
         self.revision = load_kwargs.get("revision")
         self.subfolder = load_kwargs.get("subfolder") or ""
@@ -40,6 +43,16 @@ class EncoderSources:
         except (OSError, ValueError, SafetensorError) as error:
             raise OSError(f"cannot load the {name} encoder from {place}: {error}") from error
 
+    def adapter(self, name: str) -> Adapter:
+        if name not in self.adapters:
+            folder = Path(self.subfolder, adapter_folder(name)).as_posix()
+            options = {"subfolder": folder, "revision": self.revision, **self.hub_kwargs}
+            adapter = Adapter(*(Path(cached_file(self.checkpoint, file, **options)).read_bytes() for file in FILES))
+            if adapter.digest() != self.references[name]["adapter"]:
+                raise OSError(f"{self.checkpoint}/{folder} is damaged, or belongs to another checkpoint")
+            self.adapters[name] = adapter
+        return self.adapters[name]
+
     def as_saved(self, embed: bool) -> References:
         """The references that a saved checkpoint holds. A local folder is always embedded: its path does not travel."""
         saved = {name: dict(reference) for name, reference in self.references.items()}
@@ -48,6 +61,7 @@ class EncoderSources:
                 reference["repo"] = Path(reference["repo"]).name
             if embed or "location" in reference:
                 reference["location"] = "checkpoint"
+                reference["revision"] += reference.pop("adapter", "")  # It is stored merged.
         return saved
 
 

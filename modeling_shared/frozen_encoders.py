@@ -1,8 +1,8 @@
-"""The pretrained encoders: loaded when first needed, never trained."""
+"""The pretrained encoders: loaded when first needed, and trained only through LoRA."""
 
 import math
 from collections.abc import Iterator
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import torch
@@ -40,10 +40,11 @@ class FrozenEncoders(nn.ModuleDict):
             )
             if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
                 raise OSError(f"the {name} encoder lacks {len(missing)} weights, such as {missing[0]}")
+            if "adapter" in self.sources.references[name]:
+                self.sources.adapter(name).merge_into(encoder)
             self[name] = encoder.requires_grad_(False).to(self.placement.device)
         return self[name]
 
-    @torch.no_grad()
     def encode(self, feature: str, inputs: Tensor, attention_mask: Tensor | None = None) -> list[Tensor]:
         """A (tokens, width) tensor for each row of token ids (padded on the right) or of pixels."""
         encoder, device = self.load(FEATURES[feature].encoder), self.placement.device
@@ -61,7 +62,7 @@ class FrozenEncoders(nn.ModuleDict):
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
-            with self._fast_path():
+            with self._fast_path(encoder):
                 states = run_encoder(encoder, feature, batch).to(self.placement.dtype)
             for row, state in zip(rows, states, strict=True):
                 outputs[row] = (state[: lengths[row]] if feature == "text" else state).clone()
@@ -73,7 +74,9 @@ class FrozenEncoders(nn.ModuleDict):
             return torch.float16  # Nearer to fp32 than bf16 is, and as fast.
         return self.placement.dtype
 
-    def _fast_path(self) -> AbstractContextManager[Any]:
+    def _fast_path(self, encoder: nn.Module) -> AbstractContextManager[Any]:
+        if torch.is_grad_enabled() and any(parameter.requires_grad for parameter in encoder.parameters()):
+            return nullcontext()
         device = self.placement.device
         return torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_linear(device)
 

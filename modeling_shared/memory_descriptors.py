@@ -65,7 +65,8 @@ class Descriptors:
     def borrow(self, encoders: FrozenEncoders, processor: PostProcessor) -> None:
         """Use a model's text encoder and tokenizer where they are ours, as compact's are, and not a second copy."""
         theirs, placement = encoders.sources.references.get("text", {}), encoders.placement
-        if theirs.get("revision") == ENCODERS["text"]["revision"] and placement.type() == "torch.FloatTensor":
+        is_ours = theirs.get("revision") == ENCODERS["text"]["revision"] and "adapter" not in theirs
+        if is_ours and placement.type() == "torch.FloatTensor":
             self.encoders["text"] = encoders.load("text")
             self.processor.parts["text"] = processor.part("text")
 

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
 
+from .adapters import adapter_folder
 from .atomic_files import move_file, staging_folder
 from .configuration_detector import DetectorConfig
 from .encoder_sources import EncoderSources, embedded_folder, quiet_transformers
@@ -23,6 +24,7 @@ from .post_error import PostError
 from .posts import UNLABELLED
 from .processing_post import PostProcessor
 from .remote_code import copy_code
+from .trust import Rule, Trust, choose_rule
 from .wording import Wording, count_grams
 
 INPUT_NAMES = {
@@ -40,6 +42,7 @@ class DetectorModel(PreTrainedModel):
         super().__init__(config)
         self.encoders = FrozenEncoders(EncoderSources(config.encoders))
         self.wording = Wording() if config.use_wording else None
+        self.trust = Trust(config.trust_shapes)
 
     @cached_property
     def processor(self) -> PostProcessor:
@@ -55,22 +58,39 @@ class DetectorModel(PreTrainedModel):
 
     def read_wording(self, text: str) -> dict[str, Tensor]:
         """The feature that the wording model reads, once it has a share."""
-        return {"wording": count_grams(text)} if text and self.config.wording_share else {}
+        return {"wording": count_grams(text, self.config.longest_gram)} if text and self.config.wording_share else {}
 
     def condense(self, posts: list[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
         """As much of these posts' features as `forward` needs, for holding many at once."""
         return posts
 
     def final_logits(self, logits: Tensor, features: dict[str, Tokens]) -> tuple[Tensor, Tensor | None]:
-        """((1 - s) logits + s (-m/2, m/2)) / temperature, and m: the wording's margin, NaN for a post with no text."""
-        share, margins = self.config.wording_share, None
+        """((1 - s) logits + s m h) / temperature + bias h, with h = (-1/2, 1/2); and the wording's margins m.
+
+        A post with no text has no m: 0 in the sum, and NaN in the result.
+        """
+        share, margins, halves = self.config.wording_share, None, logits.new_tensor([-0.5, 0.5])
         if share:
             logits = (1 - share) * logits
         if share and self.wording and "wording" in features:
             margins = self.wording(features["wording"])
-            logits = logits + share * (margins[:, None] * margins.new_tensor([-0.5, 0.5])).to(logits.dtype)
+            logits = logits + share * margins[:, None].to(logits.dtype) * halves
             margins = margins.masked_fill(features["wording"].rows < 0, float("nan"))
-        return logits / self.config.temperature, margins
+        return logits / self.config.temperature + self.config.bias * halves, margins
+
+    def update_trust(self, tensors: Mapping[str, Tensor]) -> None:
+        for name, tensor in tensors.items():
+            self.trust.register_buffer(name, tensor.to(self.device))
+            self.config.trust_shapes[name] = list(tensor.shape)
+
+    def rule(self, target_error: float | None = None, fake_share: float | None = None) -> Rule:
+        """The checkpoint's own, or that for another error among decided posts or another share of fakes."""
+        if target_error is None and fake_share is None:
+            return Rule(0.0, self.config.unsure_below)
+        if "outcomes" not in self.config.trust_shapes:
+            raise ValueError("for target_error or fake_share, this checkpoint first needs `fake-news calibrate`")
+        outcomes = self.trust.get_buffer("outcomes").float().cpu().numpy()
+        return choose_rule(outcomes, self.config.target_error if target_error is None else target_error, fake_share)
 
     def encode(
         self, text_index: Tensor, image_index: Tensor, grams: Tensor | None = None, **inputs: Tensor
@@ -145,6 +165,8 @@ class DetectorModel(PreTrainedModel):
         for name, reference in config.encoders.items():
             if "location" in reference:
                 self.encoders.load(name).save_pretrained(folder / embedded_folder(name))
+            if "adapter" in reference:
+                self.encoders.sources.adapter(name).save(folder / adapter_folder(name))
         self.processor.save_pretrained(folder, embed_encoders)
         for cls in (type(self), FakeNewsPipeline):
             copy_code(cls, folder)
@@ -161,7 +183,8 @@ def _replace_checkpoint(staged: Path, folder: Path) -> None:
     """The config goes first and comes last, so a folder caught halfway does not load. Other files in it stay."""
     (folder / "config.json").unlink(missing_ok=True)
     for encoder, _ in FEATURES.values():
-        shutil.rmtree(folder / embedded_folder(encoder), ignore_errors=True)
+        for part in (embedded_folder(encoder), adapter_folder(encoder)):
+            shutil.rmtree(folder / part, ignore_errors=True)
     files = [file for file in staged.rglob("*") if file.is_file()]
     for file in sorted(files, key=lambda file: file == staged / "config.json"):
         move_file(file, folder / file.relative_to(staged))

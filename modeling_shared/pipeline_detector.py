@@ -17,6 +17,7 @@ from .pictures import is_blank
 from .post_error import PostError
 from .posts import LABELS, Post, with_keys
 from .processing_post import PostProcessor
+from .trust import Rule, margins_of, unfamiliar_kinds
 
 KEYS = ("id", "text", "image")
 POSTS_PER_BATCH = 128
@@ -45,7 +46,8 @@ class FakeNewsPipeline(Pipeline):
     A list or Dataset gives a list, and a generator gives a generator, in order. A bad post raises when it comes
     alone; among others it gets an "error" and a null "label". With `transductive`, a GLPN checkpoint links the
     posts of a call to one another, and reads their "pseudo_label" and "pseudo_confidence". With `memory`, a folder
-    or a `Memory`, a post that matches an earlier verdict takes its label.
+    or a `Memory`, a post that matches an earlier verdict takes its label. `target_error` is the share of decided posts
+    that may be wrong, and `fake_share` the share of fakes that the feed is expected to have.
     """
 
     # The processor follows from the model's config.
@@ -81,12 +83,19 @@ class FakeNewsPipeline(Pipeline):
         return list(results) if isinstance(inputs, Sized) else results
 
     def _stream(
-        self, inputs: Iterable[Any], batch_size: int, transductive: bool = False, memory: Memory | None = None
+        self,
+        inputs: Iterable[Any],
+        batch_size: int,
+        transductive: bool = False,
+        memory: Memory | None = None,
+        target_error: float | None = None,
+        fake_share: float | None = None,
     ) -> Iterator[Result]:
+        rule = self.model.rule(target_error, fake_share)
         batches = self._encoded_batches(iter(inputs), batch_size, transductive)
         # The encoders always go batch by batch, but a graph needs all of its posts at once.
         for jobs in [[job for batch in batches for job in batch]] if transductive else batches:
-            self._forward([job for job in jobs if job.post], transductive)
+            self._forward([job for job in jobs if job.post], rule, transductive)
             yield from map(self.postprocess, jobs, [[]] * len(jobs) if memory is None else _recall(jobs, memory))
 
     def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, transductive: bool) -> Iterator[list[Job]]:
@@ -109,19 +118,31 @@ class FakeNewsPipeline(Pipeline):
                 store.forget_oldest()
 
     def _sanitize_parameters(
-        self, transductive: bool | None = None, memory: Any = None, local_files_only: bool = False, **unknown: Any
+        self,
+        transductive: bool | None = None,
+        memory: Any = None,
+        target_error: float | None = None,
+        fake_share: float | None = None,
+        local_files_only: bool = False,
+        **unknown: Any,
     ) -> tuple[dict, dict, dict]:
         if unknown:
             raise TypeError(f"unexpected pipeline arguments: {', '.join(unknown)}")
         if transductive and not self.model.has_graph:
             raise ValueError("transductive scoring needs a GLPN checkpoint")
+        self.model.rule(target_error, fake_share)  # A bad value is refused now, not at the first post.
         if isinstance(memory, str | PathLike):
             # Opening loads encoders and an index, which a folder named in call after call should not repeat.
             if self._opened is None or self._opened.folder != Path(memory).resolve():
                 self._opened = Memory(memory, create=False)
                 self._opened.descriptors.borrow(self.model.encoders, self.processor)
             memory = self._opened
-        options = {"transductive": transductive, "memory": memory}
+        options = {
+            "transductive": transductive,
+            "memory": memory,
+            "target_error": target_error,
+            "fake_share": fake_share,
+        }
         return {}, {name: value for name, value in options.items() if value is not None}, {}
 
     def preprocess(self, item: Any, transductive: bool = False) -> Job:
@@ -142,17 +163,21 @@ class FakeNewsPipeline(Pipeline):
             job.fail(error)
         return job
 
-    def _forward(self, jobs: list[Job], transductive: bool = False) -> None:
+    def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False) -> None:
         if not jobs:
             return
         with self.device_placement(), self.get_inference_context()():
             features = collate([job.features for job in jobs], self.device)
             output = self.model(features=features, **({"transductive": True} if transductive else {}))
-        probabilities = output.logits.float().softmax(-1)[:, 1].tolist()
-        for job, probability, reasons in zip(jobs, probabilities, self.model.explain(output), strict=True):
-            score = max(probability, 1 - probability)
-            job.result.update(label=LABELS[probability > 0.5], score=score, fake_probability=probability)
-            job.result.update(unsure=score < self.model.config.unsure_below or score == 0.5, **reasons)
+        texts = [job.post.text for job in jobs if job.post]
+        distances = self.model.trust.distances(texts, [job.features for job in jobs])
+        unfamiliar = unfamiliar_kinds(distances, self.model.config.unfamiliar_above, len(jobs))
+        answers = (one.tolist() for one in rule.apply(margins_of(output.logits), unfamiliar))
+        for job, probability, unsure, kinds, reasons in zip(
+            jobs, *answers, unfamiliar, self.model.explain(output), strict=True
+        ):
+            job.result.update(label=LABELS[probability > 0.5], score=max(probability, 1 - probability))
+            job.result.update(fake_probability=probability, unsure=unsure, unfamiliar=kinds, **reasons)
         if output.wording_margins is not None:
             for job, probability in zip(jobs, output.wording_margins.float().sigmoid().tolist(), strict=True):
                 job.result.update({"wording": {"fake_probability": probability}} if "wording" in job.features else {})

@@ -26,16 +26,21 @@ CLIP_TEXT_TOKENS = {"siglip": 64, "clip": 77, "chinese_clip": 52}
 MAX_ASPECT_RATIO = 50
 # A large JPEG is decoded at a half, a quarter or an eighth of its size, down to three times what an encoder sees.
 DECODED_SIDE = 672
+# The fields of a model's config that its processor has too.
+SETTINGS = ("max_text_tokens", "use_wording", "longest_gram")
 
 
 class PostProcessor(ProcessorMixin):
     """Cleans, tokenizes and resizes posts. Each tokenizer and image processor is read from where its encoder is."""
 
-    def __init__(self, encoders: References, max_text_tokens: int = 197, use_wording: bool = False) -> None:
+    def __init__(
+        self, encoders: References, max_text_tokens: int = 197, use_wording: bool = False, longest_gram: int = 3
+    ) -> None:
         super().__init__()
         self.encoders = encoders
         self.max_text_tokens = max_text_tokens
         self.use_wording = use_wording
+        self.longest_gram = longest_gram
         self.sources = EncoderSources(encoders)
         self.parts: dict[str, Any] = {}
 
@@ -52,7 +57,7 @@ class PostProcessor(ProcessorMixin):
             prefix = feature.removesuffix("text")
             data.update({prefix + name: value for name, value in self.tokenize(feature, texts).items()})
         if texts and self.use_wording:
-            data["grams"] = pad_sequence([count_grams(text) for text in texts], batch_first=True)
+            data["grams"] = pad_sequence([count_grams(text, self.longest_gram) for text in texts], batch_first=True)
         if pictures and (features := self.features("image")):
             resized = []
             for picture, pixels in zip(pictures, self.pixels(features, pictures), strict=True):
@@ -114,7 +119,7 @@ class PostProcessor(ProcessorMixin):
 
     @classmethod
     def for_model(cls, model: Any) -> "PostProcessor":
-        processor = cls(model.config.encoders, model.config.max_text_tokens, model.config.use_wording)
+        processor = cls(model.config.encoders, **{name: getattr(model.config, name) for name in SETTINGS})
         processor.sources = model.encoders.sources
         return processor
 
@@ -129,15 +134,14 @@ class PostProcessor(ProcessorMixin):
             "processor_class": type(self).__name__,
             "auto_map": {"AutoProcessor": code_reference(type(self))},
             "encoders": self.encoders,
-            "max_text_tokens": self.max_text_tokens,
-            "use_wording": self.use_wording,
+            **self._settings(),
         }
 
     def save_pretrained(self, save_directory: Any, embed_encoders: bool = False, max_shard_size: Any = None) -> None:
         """Write the settings, the code, and the parts of embedded encoders. `push_to_hub` passes `max_shard_size`."""
         folder = Path(save_directory)
         folder.mkdir(parents=True, exist_ok=True)
-        saved = type(self)(self.sources.as_saved(embed_encoders), self.max_text_tokens, self.use_wording)
+        saved = type(self)(self.sources.as_saved(embed_encoders), **self._settings())
         saved.to_json_file(folder / "processor_config.json")
         copy_code(type(self), folder)
         for feature, (encoder, _) in FEATURES.items():
@@ -150,6 +154,9 @@ class PostProcessor(ProcessorMixin):
             image = image.resize((side, side), Image.Resampling.BICUBIC, reducing_gap=3)
             options = {"do_resize": False, "do_center_crop": False}
         return self.part(feature)(images=[image], return_tensors="pt", **options)["pixel_values"][0]
+
+    def _settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in SETTINGS}
 
     def _is_siglip(self, feature: str) -> bool:
         return self.encoders[FEATURES[feature].encoder]["model_type"] == "siglip"

@@ -8,19 +8,21 @@ from .features import Tokens
 
 # A checkpoint's weights depend on all of these.
 BUCKETS = 2**18
-LONGEST_GRAM = 3
+# Three Chinese characters say as much as five letters.
+LONGEST_WIDE_GRAM, FIRST_WIDE_CHARACTER = 3, 0x2E80
 MAX_CHARACTERS = 2000
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
-def count_grams(text: str) -> Tensor:
+def count_grams(text: str, longest: int) -> Tensor:
     """(distinct n-grams, 2): each one's bucket, and how often the cleaned text has it."""
     characters = np.frombuffer(f" {text[:MAX_CHARACTERS].casefold()} ".encode("utf-32-le"), "<u4").astype(np.uint64)
-    hashes, buckets = np.zeros(len(characters) + 1, np.uint64), []
-    for length in range(LONGEST_GRAM):
+    hashes, is_wide, buckets = np.zeros(len(characters) + 1, np.uint64), np.zeros(len(characters) + 1, bool), []
+    for length in range(min(longest, len(characters))):
         hashes = (hashes[:-1] + characters[length:] + 1) * _MIXER
         hashes ^= hashes >> 32
-        buckets.append((hashes % BUCKETS).astype(np.int64))
+        is_wide = is_wide[:-1] | (characters[length:] >= FIRST_WIDE_CHARACTER)
+        buckets.append((hashes[~is_wide | (length < LONGEST_WIDE_GRAM)] % BUCKETS).astype(np.int64))
     return torch.from_numpy(np.stack(np.unique(np.concatenate(buckets), return_counts=True), axis=1))
 
 

@@ -1,52 +1,76 @@
-"""Make scores mean what they say, from validation. A margin is the fake logit less the real one."""
+"""Make scores mean what they say, from labelled posts held out of training."""
+
+import math
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import expit
+import torch
+from scipy.optimize import minimize, minimize_scalar
 
 from dataset_scripts.corpus import Row, picture_weights
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.trust import choose_rule, unfamiliar_kinds
 
-from .task import Task
+from ..scoring import distances_of, predict
+from .data import Splits
+from .familiarity import fit_familiarity
 
-TARGET_ERROR = 0.1
-# No score reaches it, so every post is unsure.
-NEVER_SURE = 1.01
+LOG_TEMPERATURES = (math.log(0.05), math.log(100))
+# The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
+BIAS_SPREAD = 0.25
+UNFAMILIAR_SHARE = 0.025
 
 
-def calibrate(task: Task, validation: list[Row]) -> None:
-    config = task.model.config
-    config.temperature = 1.0
-    margins = task.margins(validation)
-    config.temperature = fit_temperature(margins, validation)[0]
-    config.unsure_below = choose_unsure_below(expit(margins / config.temperature), validation)
+def fit_trust(store: FeatureStore, splits: Splits, target_error: float) -> None:
+    fit_familiarity(store, splits["train"])
+    calibrate(store, splits["validation"], target_error)
+
+
+def calibrate(store: FeatureStore, rows: list[Row], target_error: float, bias_spread: float = BIAS_SPREAD) -> None:
+    """Set the temperature, the bias, and when a post is unsure."""
+    config, weights = store.model.config, np.array(picture_weights(rows))
+    config.temperature, config.bias = 1.0, 0.0
+    margins = predict(store, rows).margins
+    config.temperature, config.bias = fit_platt(margins, rows, bias_spread)
+    distances = distances_of(store, rows)
+    for kind, values in distances.items():
+        if (known := ~np.isnan(values)).any():
+            limit = np.quantile(values[known], 1 - UNFAMILIAR_SHARE, weights=weights[known], method="inverted_cdf")
+            config.unfamiliar_above[kind] = float(limit) + 0.001  # So that rounding does not tip that very post over.
+    familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, len(rows))]
+    outcomes = np.stack([margins / config.temperature + config.bias, [row.label for row in rows], weights], 1)[familiar]
+    outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)
+    store.model.update_trust({"outcomes": torch.from_numpy(outcomes)})
+    config.target_error, config.unsure_below = target_error, choose_rule(outcomes, target_error).unsure_below
 
 
 def fit_temperature(margins: np.ndarray, rows: list[Row]) -> tuple[float, float]:
     """The temperature with the lowest cross-entropy, and that cross-entropy."""
-    labels, weights = _labels_and_weights(rows)
+    targets, weights = _targets_and_weights(rows)
+    best = minimize_scalar(
+        lambda log: _cross_entropy(margins / np.exp(log), targets, weights), bounds=LOG_TEMPERATURES, method="bounded"
+    )
+    return float(np.exp(best.x)), float(best.fun / weights.sum())
+
+
+def fit_platt(margins: np.ndarray, rows: list[Row], bias_spread: float) -> tuple[float, float]:
+    """The likeliest temperature and bias."""
+    targets, weights = _targets_and_weights(rows)
+
+    def loss(point: np.ndarray) -> float:
+        scaled = margins / np.exp(point[0]) + point[1]
+        return _cross_entropy(scaled, targets, weights) + (point[1] / bias_spread) ** 2 / 2
+
+    start = [math.log(fit_temperature(margins, rows)[0]), 0]
+    log_temperature, bias = minimize(loss, start, bounds=[LOG_TEMPERATURES, (None, None)]).x
+    # A post of which the model says nothing, as GLPN's "llm" does with no verdict, keeps even odds.
+    return math.exp(log_temperature), 0.0 if (margins == 0).any() else float(bias)
+
+
+def _cross_entropy(margins: np.ndarray, targets: np.ndarray, weights: np.ndarray) -> float:
+    return float(weights @ (np.logaddexp(0, margins) - targets * margins))
+
+
+def _targets_and_weights(rows: list[Row]) -> tuple[np.ndarray, np.ndarray]:
+    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
     # Platt's smoothing: a few posts that are all right do not justify certainty.
-    targets = (labels * weights.sum() + 1) / (weights.sum() + 2)
-
-    def cross_entropy(log_temperature: float) -> float:
-        scaled = margins / np.exp(log_temperature)
-        return float(np.average(np.logaddexp(0, scaled) - targets * scaled, weights=weights))
-
-    best = minimize_scalar(cross_entropy, bounds=(np.log(0.05), np.log(100)), method="bounded")
-    return float(np.exp(best.x)), float(best.fun)
-
-
-def choose_unsure_below(probabilities: np.ndarray, rows: list[Row]) -> float:
-    """The lowest score at which the posts decided are wrong at most TARGET_ERROR of the time."""
-    labels, weights = _labels_and_weights(rows)
-    confidence = np.maximum(probabilities, 1 - probabilities)
-    order = np.argsort(-confidence, kind="stable")
-    wrong = ((probabilities > 0.5) != labels) * weights
-    # The added 1 is the conformal correction: a short run of right answers may be luck.
-    error = (wrong[order].cumsum() + 1) / (weights[order].cumsum() + 1)
-    ends_a_tie = np.diff(confidence[order], append=0) < 0
-    enough = np.flatnonzero((error <= TARGET_ERROR) & ends_a_tie)
-    return float(confidence[order][enough[-1]]) if len(enough) else NEVER_SURE
-
-
-def _labels_and_weights(rows: list[Row]) -> tuple[np.ndarray, np.ndarray]:
-    return np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    return (labels * weights.sum() + 1) / (weights.sum() + 2), weights

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import AutoModel
 
 from dataset_scripts.copies import join, number_alike
 from dataset_scripts.corpus import Row
@@ -20,13 +19,15 @@ from modeling_glpn.training_graph import TrainingGraph
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import collate
-from modeling_shared.post_error import PostError
 from modeling_shared.posts import UNLABELLED
 
+from ..checkpoints import load_model
 from ..encoder_references import add_encoders
+from ..scoring import model_inputs, predict
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
-from .task import SCORING_BATCH, draw_per_picture, margins_of
+from .starting import start_from
+from .task import draw_per_picture
 
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8
@@ -38,6 +39,8 @@ class GraphTask:
 
     @staticmethod
     def build_model(rows: Sequence[Row], options: TrainingOptions) -> GLPNLLMModel:
+        if options.init:
+            return start_from(options, GLPNLLMModel)
         config = GLPNLLMConfig(**options.settings_for(GLPNLLMConfig))
         config.modalities = [name for name in MODALITIES if any(row.post().key(name) for row in rows)]
         student = _load_student(options.feature_model) if options.feature_model else None
@@ -53,9 +56,8 @@ class GraphTask:
             )
         model = GLPNLLMModel(config)
         if student and model.student:
-            model.student.requires_grad_(False).load_state_dict(
-                {key: value for key, value in student.trained_state().items() if not key.startswith("wording.")}
-            )
+            state = student.trained_state()
+            model.student.requires_grad_(False).load_state_dict({key: state[key] for key in model.student.state_dict()})
             model.encoders.sources = student.encoders.sources
             model.encoders.sources.references = config.encoders
         return model
@@ -64,13 +66,14 @@ class GraphTask:
         """`rows` are the training rows, and the only nodes of the graph: no other row's label is in reach."""
         self.model, self.store, self.options = model, store, options
         config = model.config
-        features = collate(self._features(rows, transductive=False))
+        features = collate(model_inputs(store, rows, with_wording=False))
         vectors, ends = embeddings_of(features, config.embedding_width)
         own = features["node"].values[features["node"].rows, 0] if "node" in features else torch.zeros(0)
         del features
         sides = [vectors[side[side >= 0].unique()] for side in ends.T if (side >= 0).any()]
-        for standardize, values in zip(list[Any](model.standardize), [own] if len(own) else sides, strict=True):
-            standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None, : len(standardize.mean)])
+        if not options.init:
+            for standardize, values in zip(list[Any](model.standardize), [own] if len(own) else sides, strict=True):
+                standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None, : len(standardize.mean)])
         del sides
 
         labels = torch.tensor([row.label for row in rows])
@@ -112,25 +115,11 @@ class GraphTask:
         return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays))
 
     def margins(self, rows: Sequence[Row], transductive: bool = False) -> np.ndarray:
-        posts = self._features(rows, transductive)
-        return margins_of(self.model, posts, len(posts) if transductive else SCORING_BATCH, transductive=transductive)
-
-    def _features(self, rows: Sequence[Row], transductive: bool) -> list[dict[str, Tensor]]:
-        posts = []
-        for start in range(0, len(rows), SCORING_BATCH):
-            batch = []
-            for row in rows[start : start + SCORING_BATCH]:
-                try:
-                    post, extras = row.post(), self.model.read_extras(row.columns, transductive)
-                    batch.append(self.store.features(post) | self.model.read_wording(post.text) | extras)
-                except PostError as error:
-                    raise PostError(f"row {row.id}: {error}") from None
-            posts += self.model.condense(batch)
-        return posts
+        return predict(self.store, rows, transductive).margins
 
 
 def _load_student(name: str) -> LLMMRDModel:
-    student = AutoModel.from_pretrained(name, trust_remote_code=False)
+    student = load_model(name)
     if not isinstance(student, LLMMRDModel):
         raise ValueError(f"--feature_model must be an LLM-MRD checkpoint, and {name} is {student.config.model_type}")
     return student

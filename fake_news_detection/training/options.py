@@ -1,10 +1,15 @@
 """The arguments of `fake-news train` and `train_accelerate.py`."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
-from modeling_glpn.configuration_glpn import VARIANTS
+from transformers import AutoConfig
 
+from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
+from modeling_shared.trust import TARGET_ERROR
+
+from ..checkpoints import locate
 from ..feature_cache import DEFAULT_MAX_GB
 from ..presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
 
@@ -12,9 +17,17 @@ _STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", 
 _DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]
 _GRAPH = ["variant", "similarity_threshold", "mask_rate", "group_mask_rate", "pseudo_label_share"]
 _ONLY_FOR = {
-    **dict.fromkeys([*_STUDENT, *_DISTILLATION], "llm-mrd"),
+    **dict.fromkeys([*_STUDENT, *_DISTILLATION, "lora_rank"], "llm-mrd"),
     **dict.fromkeys([*_GRAPH, "feature_column", "feature_model"], "glpn"),
 }
+_MODELS = ["init", "text_encoder", "image_encoder", "clip_encoder", "feature_model"]
+_SHAPE = [
+    *_MODELS[1:],
+    *["image_size", "use_wording", "views", "use_attention", "hidden_size", "num_attention_heads"],
+    *["variant", "feature_column"],
+]
+# These say where things go. Changing them does not make a different run.
+_PLACES = ["dataset", "output_dir", "embed_encoders", "report_to", "cache_dir", "cache_max_gb"]
 
 
 def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
@@ -23,10 +36,11 @@ def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
 
 @dataclass
 class TrainingOptions:
-    dataset: str = field(metadata={"help": "a prepared dataset: its folder or Hub repo"})
+    dataset: list[str] = field(metadata={"help": "one prepared dataset or several: folders or Hub repos"})
     output_dir: str = field(metadata={"help": "where the checkpoint and metrics.json go", "aliases": ["--output"]})
-    model: str = option("llm-mrd", "the model to train", choices=MODELS)
-    preset: str = option(DEFAULT_PRESET, "which frozen encoders to use", choices=list(PRESETS))
+    model: str = option(None, "the model to train; default: that of --init, or llm-mrd", choices=MODELS)
+    init: str | None = option(None, 'start from this checkpoint: a folder, a Hub repo or "bundled"')
+    preset: str = option(None, f"which frozen encoders to use; default: {DEFAULT_PRESET}", choices=list(PRESETS))
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
     clip_encoder: str | None = option(None, "likewise; CLIP, Chinese-CLIP or SigLIP")
@@ -35,6 +49,9 @@ class TrainingOptions:
     )
     use_wording: bool | None = option(None, "add a linear model on the text's n-grams; default: in compact only")
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
+    lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
+    lora_epochs: int = option(4, "at most this many with the adapters")
+    target_error: float = option(TARGET_ERROR, "the share of the posts not marked unsure that may be wrong")
 
     seed: int = option(0, "for the initial weights, the order of posts and dropout")
     gradient_accumulation_steps: int = option(1, "steps an update")
@@ -59,7 +76,8 @@ class TrainingOptions:
     views: list[str] | None = option(None, "the student's views: text, image, cross")
     distilled_views: list[str] | None = option(None, "the views with a distillation term", nargs="*")
     use_attention: bool | None = option(None, "false puts a mean in place of every attention")
-    num_attention_heads: int | None = option(None, "must divide 384")
+    hidden_size: int | None = option(None, "the width of a view, or of GLPN's hidden layer")
+    num_attention_heads: int | None = option(None, "must divide --hidden_size")
     distillation_weight: float | None = option(None, "lambda")
     kl_weight: float | None = option(None, "alpha")
     kl_temperature: float | None = option(None, "tau")
@@ -74,26 +92,58 @@ class TrainingOptions:
     feature_model: str | None = option(None, "GLPN: take node features from this LLM-MRD checkpoint")
 
     def __post_init__(self) -> None:
+        if self.init:
+            self._follow_checkpoint(self.init)
+        self.model, self.preset = self.model or MODELS[0], self.preset or DEFAULT_PRESET
         if self.model not in MODELS or self.preset not in PRESETS:
             raise ValueError(f"the models are {', '.join(MODELS)}, and the presets {', '.join(PRESETS)}")
         for name, model in _ONLY_FOR.items():
             if model != self.model and getattr(self, name) is not None:
                 raise ValueError(f"--{name} is for --model {model}")
-        if self.image_size is None and self.preset == "compact" and not self.image_encoder:
+        if self.image_size is None and self.preset == "compact" and not (self.image_encoder or self.init):
             self.image_size = COMPACT_IMAGE_SIZE
         if self.feature_column and self.feature_model:
             raise ValueError("node features come from --feature_column or --feature_model, not both")
         for name, default in training_defaults(self.model, self.preset).items():
-            if getattr(self, name) is None and _ONLY_FOR.get(name, self.model) == self.model:
+            applies = _ONLY_FOR.get(name, self.model) == self.model and not (self.init and name in _SHAPE)
+            if getattr(self, name) is None and applies:
                 setattr(self, name, default)
         for name in ("modality_dropout", "group_mask_rate", "label_smoothing", "weight_averaging"):
             if not 0 <= (getattr(self, name) or 0) < 1:
                 raise ValueError(f"--{name} must be from 0 up to 1")
-        for name in ("epochs", "patience", "batch_size", "gradient_accumulation_steps", "learning_rate"):
+        for name in ("epochs", "patience", "batch_size", "gradient_accumulation_steps", "learning_rate", "lora_epochs"):
             if getattr(self, name) <= 0:
                 raise ValueError(f"--{name} must be positive")
-        if min(self.seed, self.posts_per_image) < 0:
-            raise ValueError("--seed and --posts_per_image must not be negative")
+        if min(self.seed, self.posts_per_image, self.lora_rank or 0) < 0:
+            raise ValueError("--seed, --posts_per_image and --lora_rank must not be negative")
+        if not 0 < self.target_error < 1:
+            raise ValueError("--target_error is a share between 0 and 1, such as 0.05")
+
+    def _follow_checkpoint(self, name: str) -> None:
+        model_type = AutoConfig.from_pretrained(locate(name), trust_remote_code=False).model_type
+        theirs = "glpn" if model_type == GLPNLLMConfig.model_type else "llm-mrd"
+        if (self.model, theirs) == ("glpn", "llm-mrd"):
+            self.init, self.feature_model = None, name
+            return
+        if self.model not in (None, theirs):
+            raise ValueError(f"{name} is a GLPN checkpoint, from which only GLPN can start")
+        self.model = theirs
+        if self.preset not in (None, DEFAULT_PRESET):
+            raise ValueError("--preset is fixed by the checkpoint in --init")
+        if given := [option for option in _SHAPE if getattr(self, option) is not None]:
+            raise ValueError(f"--{given[0]} is fixed by the checkpoint in --init")
+
+    @classmethod
+    def for_model(cls, model: str, **given: Any) -> "TrainingOptions":
+        """These options, less those that belong to the other model."""
+        return cls(model=model, **{name: one for name, one in given.items() if _ONLY_FOR.get(name, model) == model})
+
+    def public(self) -> dict[str, Any]:
+        """What decides the result, with the paths of models cut to their names."""
+        given = {name: value for name, value in vars(self).items() if value is not None and name not in _PLACES}
+        return given | {
+            name: Path(given[name]).name for name in _MODELS if name in given and Path(given[name]).exists()
+        }
 
     def encoder(self, role: str) -> str | None:
         return getattr(self, f"{role}_encoder") or PRESETS[self.preset].get(role)

@@ -13,7 +13,7 @@ from torch.optim import Optimizer
 
 from modeling_shared.atomic_files import atomic_file
 
-PROGRESS_FILE = "unfinished_run.safetensors"
+PROGRESS_FILES = ("unfinished_run.safetensors", "unfinished_lora.safetensors")
 
 
 @dataclass

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from dataset_scripts.copies import number_alike
-from dataset_scripts.corpus import Row
+from dataset_scripts.corpus import Row, picture_weights
 from modeling_llm_mrd.configuration_llm_mrd import VIEWS, LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
@@ -16,8 +16,10 @@ from modeling_shared.features import collate
 from modeling_shared.standardize import Standardize
 
 from ..encoder_references import add_encoders
+from ..scoring import predict
 from .options import TrainingOptions
-from .task import SCORING_BATCH, draw_per_picture, margins_of
+from .starting import start_from
+from .task import draw_by_weight, draw_per_picture
 
 
 class StudentTask:
@@ -26,6 +28,16 @@ class StudentTask:
     @staticmethod
     def build_model(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
         """A student with the views asked for, less those that no training row has."""
+        widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
+        if len(widths) > 1:
+            raise ValueError(
+                f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder"
+            )
+        if options.init:
+            model = start_from(options, LLMMRDModel)
+            if widths - {model.config.teacher_size}:
+                raise ValueError(f"{options.init} takes reasoning embeddings {model.config.teacher_size} wide")
+            return model
         config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))
         kinds = {(bool(row.post().text), row.picture is not None) for row in rows}
         read = {name.replace("clip_text", "cross") for kind in kinds for name in config.features_for(*kind)}
@@ -33,12 +45,7 @@ class StudentTask:
             raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
         config.views = [view for view in config.views if view in read]
         add_encoders(config, options)
-        widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
-        if len(widths) > 1:
-            raise ValueError(
-                f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder"
-            )
-        config.teacher_size = widths.pop() if widths else config.hidden_size
+        config.teacher_size = widths.pop() if widths else config.teacher_size
         model = LLMMRDModel(config)
         model.start_neutral()
         return model
@@ -50,29 +57,34 @@ class StudentTask:
         self.labels = torch.tensor([row.label for row in rows])
         self.pictures = number_alike([row.picture for row in rows])
         self.teacher = {view: teacher_targets(rows, view) for view in model.config.views}
-        for name, standardize in model.standardizers().items():
+        self.weights = np.array(picture_weights(list(rows))) if any(row.weight != 1 for row in rows) else None
+        for name, standardize in {} if options.init else model.standardizers().items():
             standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """Every picture comes equally often, each time with a fresh post, so that a viral one drowns no other."""
+        if self.weights is not None:
+            return draw_by_weight(self.weights, rng)
         return rng.permutation(draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=True))
 
     def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         device = self.model.device
-        posts = [self._drop_a_modality(self.features[row], rng) for row in rows]
         absent = torch.full((self.model.config.teacher_size,), torch.nan)
         teacher = {
             view: torch.stack([targets.get(row, absent) for row in rows.tolist()]).to(device)
             for view, targets in self.teacher.items()
             if targets
         }
-        return model(features=collate(posts, device), labels=self.labels[rows].to(device), teacher=teacher).loss
+        return model(**self.inputs(rows, rng), labels=self.labels[rows].to(device), teacher=teacher).loss
+
+    def inputs(self, rows: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+        posts = [self.drop_a_modality(self.features[row], rng) for row in rows]
+        return {"features": collate(posts, self.model.device)}
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
-        posts = [self.store.features(post) | self.model.read_wording(post.text) for post in map(Row.post, rows)]
-        return margins_of(self.model, posts, SCORING_BATCH)
+        return predict(self.store, rows).margins
 
-    def _drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
+    def drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
         """So that a model trained on complete posts has also met incomplete ones."""
         if rng.random() >= self.options.modality_dropout:
             return post

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from dataset_scripts.corpus import Row
 from modeling_shared.feature_store import FeatureStore
-from modeling_shared.features import collate
 
 from .options import TrainingOptions
-
-SCORING_BATCH = 128
 
 
 class Task(Protocol):
@@ -49,9 +45,6 @@ def draw_per_picture(pictures: np.ndarray, count: int, rng: np.random.Generator,
     return order[(starts + turns % sizes)[repeat | (turns < sizes)]]
 
 
-@torch.no_grad()
-def margins_of(model: Any, posts: Sequence[dict[str, Tensor]], batch_size: int, **options: Any) -> np.ndarray:
-    model.eval()
-    batches = (posts[start : start + batch_size] for start in range(0, len(posts), batch_size))
-    logits = torch.cat([model(features=collate(batch, model.device), **options).logits for batch in batches])
-    return (logits[:, 1] - logits[:, 0]).cpu().double().numpy()
+def draw_by_weight(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Each row as many times as its weight, rounded up or down by chance; in random order."""
+    return rng.permutation(np.repeat(np.arange(len(weights)), (weights + rng.random(len(weights))).astype(int)))

@@ -1,47 +1,76 @@
 """Fit the linear model on wording, and choose its share of the logits."""
 
+import warnings
+from typing import Any
+
 import numpy as np
 import torch
-from scipy.sparse import csr_array
-from sklearn.feature_extraction.text import TfidfTransformer
+from scipy.sparse import csr_array, hstack
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import normalize
 
 from dataset_scripts.corpus import Row, picture_weights
 from modeling_shared.posts import LABELS, UNLABELLED
 from modeling_shared.wording import BUCKETS, count_grams
 
 from .calibration import fit_temperature
-from .task import Task
 
 MIN_POSTS_A_GRAM = 2
-INVERSE_PENALTY = 30
+INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
 
-def fit_wording(task: Task, train: list[Row], validation: list[Row]) -> None:
-    """After the network, which is trained without it. A model that has no such part is left as it is."""
-    model = task.model
+def fit_wording(model: Any, train: list[Row], validation: list[Row], network_margins: np.ndarray) -> None:
+    """After the network, which is trained without it. Its penalty and its share are chosen together on validation.
+
+    Where the model has weights for wording already, from `--init`, their margin is one more input to the regression.
+    """
     rows = [row for row in train if row.label != UNLABELLED and row.post().text] if model.wording else []
     if len({row.label for row in rows}) < len(LABELS):
         return
-    grams = [count_grams(row.post().text) for row in rows]
-    buckets, counts = torch.cat(grams).T.int().numpy()
-    starts = np.cumsum([0, *map(len, grams)], dtype=np.int32)
-    kept = np.flatnonzero(np.bincount(buckets) >= MIN_POSTS_A_GRAM)
-    if not len(kept):
+    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    counts, held_out = (_log_counts(some, model.config.longest_gram) for some in (rows, validation))
+    old_idf, old_weight = (buffer.cpu().numpy() for buffer in (model.wording.idf, model.wording.weight))
+    idf = _gram_scales(counts, labels, weights)
+    idf = np.where(idf > 0, idf, old_idf)
+    if not len(kept := np.flatnonzero(idf)):
         return
-    tf_idf = TfidfTransformer(sublinear_tf=True)
-    values = tf_idf.fit_transform(csr_array((counts.astype("f4"), buckets, starts), (len(rows), BUCKETS))[:, kept])
-    regression = LogisticRegression(C=INVERSE_PENALTY, solver="liblinear", dual=True, max_iter=1000, random_state=0)
-    regression.fit(values, [row.label for row in rows], sample_weight=picture_weights(rows))
-    for buffer, learned in ((model.wording.idf, tf_idf.idf_), (model.wording.weight, regression.coef_[0])):
-        buffer[kept] = torch.from_numpy(learned).to(buffer)
-    model.wording.bias.fill_(regression.intercept_[0])
+    inherited = (old_weight * old_idf)[kept] / idf[kept]
+    values, held_values = (normalize((one[:, kept] * idf[kept]).tocsr()) for one in (counts, held_out))
+    inputs, has_text = hstack([values, (values @ inherited)[:, None]], format="csr"), np.diff(held_out.indptr) > 0
 
-    def margins_with(share: float) -> np.ndarray:
-        model.config.wording_share = share
-        return task.margins(validation)
+    candidates = []
+    for inverse_penalty in INVERSE_PENALTIES:
+        regression = LogisticRegression(C=inverse_penalty, solver="liblinear", dual=True, tol=0.01, random_state=0)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation judges the result.
+            regression.fit(inputs, labels, sample_weight=weights)
+        weight, bias = regression.coef_[0, :-1] + regression.coef_[0, -1] * inherited, regression.intercept_[0]
+        margins = (held_values @ weight + bias) * has_text
+        for share in SHARES:
+            loss = fit_temperature((1 - share) * network_margins + share * margins, validation)[1]
+            candidates.append((loss, share, weight, bias))
+    _, share, weight, bias = min(candidates, key=lambda candidate: candidate[0])
+    model.wording.idf.copy_(torch.from_numpy(idf))
+    model.wording.weight[kept] = torch.from_numpy(weight).to(model.wording.weight)
+    model.wording.bias.fill_(bias)
+    model.config.wording_share = round(float(share), 1)
 
-    network, wording = margins_with(0.0), margins_with(1.0)
-    losses = [fit_temperature((1 - share) * network + share * wording, validation)[1] for share in SHARES]
-    model.config.wording_share = round(float(SHARES[np.argmin(losses)]), 1)
+
+def _log_counts(rows: list[Row], longest: int) -> csr_array:
+    nothing = torch.zeros(0, 2, dtype=torch.long)
+    grams = [count_grams(text, longest) if (text := row.post().text) else nothing for row in rows]
+    buckets, counts = torch.cat(grams).T.int().contiguous().numpy()
+    starts = np.cumsum([0, *map(len, grams)], dtype=np.int32)
+    return csr_array((1 + np.log(counts, dtype="f4"), buckets, starts), (len(rows), BUCKETS))
+
+
+def _gram_scales(counts: csr_array, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """idf |r|^1/2, where r is the gram's naive Bayes log-ratio (Wang and Manning, 2012); 0 for a rare gram."""
+    posts, has = np.bincount(counts.indices, minlength=BUCKETS), (counts > 0).T
+    is_kept = posts >= MIN_POSTS_A_GRAM
+    real, fake = (1 + (has @ (weights * (labels == label)))[is_kept] for label in range(len(LABELS)))
+    scales = np.zeros(BUCKETS, "f4")
+    idf = np.log((1 + len(labels)) / (1 + posts[is_kept])) + 1
+    scales[is_kept] = idf * np.abs(np.log(fake / fake.sum()) - np.log(real / real.sum())) ** 0.5
+    return scales

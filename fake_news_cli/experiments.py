@@ -1,0 +1,47 @@
+import logging
+from dataclasses import fields
+from pathlib import Path
+
+from transformers import HfArgumentParser
+
+from dataset_scripts.storage import read_dataset
+from fake_news_detection.experiments.results import render
+from fake_news_detection.experiments.runs import Runs
+from fake_news_detection.experiments.tables import TABLES, Experiment
+from fake_news_detection.training.data import read_datasets
+from fake_news_detection.training.options import TrainingOptions
+from modeling_shared.atomic_files import atomic_file
+
+from .main import COMMANDS
+
+logger = logging.getLogger(__name__)
+
+DEFAULT_TABLES = [name for name in TABLES if name != "teacher"]  # Its lines are among the ablations.
+
+
+def main(argv: list[str]) -> None:
+    parser = HfArgumentParser(TrainingOptions, prog="fake-news experiments", description=COMMANDS["experiments"])
+    add = parser.add_argument_group("experiments").add_argument
+    add("--tables", nargs="+", choices=list(TABLES), default=DEFAULT_TABLES)
+    add("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    add("--validation_only", "--validation-only", action="store_true", help="show no test score, for choosing settings")
+    add("--simple_prompts", "--simple-prompts", metavar="DIR", help="a copy of the dataset, annotated --simple-prompt")
+    args = parser.parse_args(argv)
+    given = {field.name: getattr(args, field.name) for field in fields(TrainingOptions)}
+    if args.model or args.seed:
+        parser.error("the tables choose the model, and --seeds the seeds")
+    if args.simple_prompts and len(args.dataset) > 1:
+        parser.error("--simple_prompts is a copy of one dataset, so name only that one")
+
+    output = Path(args.output_dir)
+    for dataset, corpus in read_datasets(args.dataset).items():
+        experiment = Experiment(Runs(corpus, given, output / "runs"), args.seeds)
+        if args.simple_prompts:
+            experiment.simple = Runs(read_dataset(args.simple_prompts), given, output / "runs")
+            if [row.id for row in experiment.simple.held_out] != [row.id for row in experiment.runs.held_out]:
+                raise ValueError(f"{args.simple_prompts} has other validation or test posts than {dataset}")
+        for table in args.tables:
+            text = f"## {dataset}: {table}\n\n{render(table, experiment, not args.validation_only)}"
+            with atomic_file(output / f"{dataset}-{table}.md") as staged:
+                staged.write_text(text, encoding="utf-8")
+            print(text, flush=True)

@@ -1,0 +1,44 @@
+"""The plain baselines: logistic regression on character TF-IDF, or on a model's frozen features."""
+
+import numpy as np
+import torch
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
+
+from dataset_scripts.corpus import Row, picture_weights
+from modeling_shared.feature_store import FeatureStore
+
+from ..training.data import pick
+
+TF_IDF_STRENGTH = 10
+PROBE_STRENGTHS = (0.001, 0.01, 0.1)
+FOLDS = 5
+
+
+def probe_inputs(rows: list[Row], store: FeatureStore) -> dict[str, np.ndarray]:
+    """The model's own features, averaged over tokens; zero where a post lacks one."""
+    posts = [store.features(row.post()) for row in rows]
+    inputs = {}
+    for name in dict.fromkeys(name for post in posts for name in post):
+        means = {id(post[name]): post[name] for post in posts if name in post}
+        means = {key: tokens.float().mean(0) for key, tokens in means.items()}
+        zero = torch.zeros_like(next(iter(means.values())))
+        inputs[name] = torch.stack([means[id(post[name])] if name in post else zero for post in posts]).numpy()
+    return inputs | ({"all features": np.concatenate(list(inputs.values()), axis=1)} if len(inputs) > 1 else {})
+
+
+def probe_margins(rows: list[Row], train: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
+    """Logistic regression on `inputs`, or without them on character TF-IDF, fitted to the rows that `train` marks."""
+    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    if inputs is None:
+        vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
+        x = vectorizer.fit([row.post().text for row in pick(rows, train)]).transform([row.post().text for row in rows])
+    else:
+        x = StandardScaler().fit(inputs[train], sample_weight=weights[train]).transform(inputs)
+    probe = LogisticRegression(C=strength, max_iter=300).fit(x[train], labels[train], sample_weight=weights[train])
+    return probe.decision_function(x)
+
+
+def out_of_fold(rows: list[Row], folds: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
+    return np.choose(folds, [probe_margins(rows, folds != fold, inputs, strength) for fold in range(FOLDS)])

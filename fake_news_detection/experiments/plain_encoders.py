@@ -1,0 +1,40 @@
+"""LLM-MRD "without feature extractors": untrained embeddings of tokens and patches, with no layers above them."""
+
+from pathlib import Path
+
+from accelerate.utils import set_seed
+from transformers import (
+    AutoTokenizer,
+    BertConfig,
+    BertModel,
+    SiglipImageProcessorPil,
+    SiglipVisionConfig,
+    SiglipVisionModel,
+)
+
+from dataset_scripts.pinning import pin_model
+from modeling_shared.atomic_files import staging_folder
+from modeling_shared.encoder_sources import quiet_transformers
+
+SHAPE = {"hidden_size": 384, "intermediate_size": 384, "num_attention_heads": 6, "num_hidden_layers": 0}
+IMAGE_SIZE = 144
+
+
+def plain_encoders(text_encoder: str, folder: Path) -> dict[str, str]:
+    """Their folders, as training options. Only the tokenizer of `text_encoder` is kept."""
+    repo, commit, digest = pin_model(text_encoder)
+    target = folder / f"plain-{digest[:12]}"
+    if not target.exists():
+        set_seed(0)
+        tokenizer = AutoTokenizer.from_pretrained(repo, revision=commit, trust_remote_code=False)
+        vision = SiglipVisionModel(SiglipVisionConfig(**SHAPE, image_size=IMAGE_SIZE))
+        parts = {
+            "text": [BertModel(BertConfig(**SHAPE, vocab_size=len(tokenizer))).half(), tokenizer],
+            "image": [vision, SiglipImageProcessorPil(size={"height": IMAGE_SIZE, "width": IMAGE_SIZE})],
+        }
+        with staging_folder(folder) as staged, quiet_transformers():
+            for name, pair in parts.items():
+                for part in pair:
+                    part.save_pretrained(staged / "plain" / name)
+            (staged / "plain").rename(target)
+    return {f"{name}_encoder": str(target / name) for name in ("text", "image")}

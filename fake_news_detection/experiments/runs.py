@@ -1,0 +1,165 @@
+"""Training runs on one dataset, each done once: their margins are kept in a folder, under a digest of their inputs."""
+
+import hashlib
+import json
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.numpy import load_file, save_file
+
+from dataset_scripts.copies import Copies
+from dataset_scripts.corpus import Corpus, Row
+from dataset_scripts.splits import grouped_folds
+from modeling_shared.atomic_files import atomic_file
+
+from ..feature_cache import CachedFeatureStore, FeatureCache
+from ..scoring import answers, predict
+from ..training.calibration import fit_trust
+from ..training.data import Splits, hold_out, pick, usable_splits
+from ..training.fitting import TASKS, digest_rows, fit_detector, load_features
+from ..training.hardware import make_accelerator
+from ..training.options import TrainingOptions
+from .baselines import FOLDS, PROBE_STRENGTHS, TF_IDF_STRENGTH, out_of_fold, probe_inputs, probe_margins
+
+logger = logging.getLogger(__name__)
+
+PSEUDO_LABEL_SHARES = (0.0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.9)
+
+# By the way of scoring, a number for each row: the fake logit less the real one.
+Margins = dict[str, np.ndarray]
+
+
+class Runs:
+    def __init__(self, corpus: Corpus, given: dict[str, Any], folder: Path) -> None:
+        """`given` are the training options that the user set."""
+        self.corpus, self.given, self.folder = corpus, given, folder
+        self.splits = usable_splits(corpus)
+        self.held_out = self.splits["validation"] + self.splits["test"]
+        self.development = self.splits["train"] + self.splits["validation"]
+        self.digest = digest_rows(self.splits["train"] + self.held_out)
+
+    def options(self, **changes: Any) -> TrainingOptions:
+        return TrainingOptions.for_model(**self.given | changes)
+
+    def has(self, column: str) -> bool:
+        return any(column in row.columns for row in self.corpus.rows)
+
+    def model(self, seed: int, without_chains: bool = False, **changes: Any) -> Margins:
+        """Margins for `held_out`. "default" is the checkpoint's, with "unsure"; "network" is the paper's model alone,
+        before the wording and calibration; and "transductive S" is that, with a share S of the pseudo labels."""
+        options = self.options(seed=seed, **changes)
+
+        def run() -> Margins:
+            train = [replace(row, columns={}) if without_chains else row for row in self.splits["train"]]
+            store, splits, _ = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
+            config, rows = store.model.config, splits["validation"] + splits["test"]
+            fit_trust(store, splits, options.target_error)
+            found = {"default": predict(store, rows).margins}
+            found["unsure"] = answers(store, rows, found["default"])[1]
+            config.update({"wording_share": 0.0, "temperature": 1.0, "bias": 0.0})
+            found["network"] = predict(store, rows).margins
+            for share in self._shares(options) if store.model.has_graph else ():
+                config.pseudo_label_share = share
+                each = [predict(store, splits[name], True).margins for name in ("validation", "test") if splits[name]]
+                found[f"transductive {share}"] = np.concatenate(each)
+            return {name: _spread(values, rows, self.held_out) for name, values in found.items()}
+
+        return self._once(["model", without_chains, _identity(options)], run)
+
+    def baselines(self) -> Margins:
+        """Margins for `held_out`. A probe has the strength that is most accurate on validation."""
+
+        def run() -> Margins:
+            rows, size = self.splits["train"] + self.held_out, len(self.splits["train"])
+            labels, is_train = np.array([row.label for row in rows]), np.arange(len(rows)) < size
+            validation = slice(size, len(self.development))
+            found = {"majority": np.full(len(rows), labels[is_train].mean() - 0.5)}
+            for name, inputs in self._probe_inputs(rows).items():
+                each = [probe_margins(rows, is_train, inputs, strength) for strength in _strengths(inputs)]
+                found[name] = max(each, key=lambda margins: ((margins > 0) == labels)[validation].mean())
+            return {name: margins[size:] for name, margins in found.items()}
+
+        return self._once(["baselines", self._encoders()], run)
+
+    def cross_validated(self, seed: int, **changes: Any) -> Margins:
+        """Uncalibrated margins for `development`. A fold's model stops early on groups drawn from the other four."""
+        options = self.options(seed=seed, **changes)
+
+        def run() -> Margins:
+            rows, folds = self.development, grouped_folds(self.development, self.groups, FOLDS, seed)
+            margins = np.zeros(len(rows))
+            for fold in range(FOLDS):
+                train, validation = hold_out(pick(rows, folds != fold), self.groups[folds != fold], seed)
+                parts: Splits = {"train": train, "validation": validation, "test": pick(rows, folds == fold)}
+                store, splits, _ = fit_detector(parts, options, make_accelerator(options))
+                margins += _spread(predict(store, splits["test"]).margins, splits["test"], rows)
+            return {"default": margins}
+
+        return self._once(["cross-validated", _identity(options)], run)
+
+    def cross_validated_baselines(self, seed: int) -> Margins:
+        def run() -> Margins:
+            folds = grouped_folds(self.development, self.groups, FOLDS, seed)
+            return {
+                f"{name}, C = {strength}": out_of_fold(self.development, folds, inputs, strength)
+                for name, inputs in self._probe_inputs(self.development).items()
+                for strength in _strengths(inputs)
+            }
+
+        return self._once(["cross-validated baselines", seed, self._encoders()], run)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        return Copies(self.development).groups
+
+    def _once(self, recipe: list[Any], run: Callable[[], Margins]) -> Margins:
+        key = hashlib.sha256(json.dumps([version("fake-news-detection"), self.digest, recipe]).encode()).hexdigest()
+        path = self.folder / f"{key[:24]}.safetensors"
+        if not path.exists():
+            logger.info("Run %s: %s", path.stem, recipe[0])
+            margins = {name: np.ascontiguousarray(values) for name, values in run().items()}
+            with atomic_file(path) as staged:
+                save_file(margins, staged, {"recipe": json.dumps(recipe)})
+        return dict(sorted(load_file(path).items()))
+
+    def _shares(self, options: TrainingOptions) -> tuple[float, ...]:
+        if not self.has("pseudo_label") or options.variant == "fcn":
+            return (0.0,)
+        return PSEUDO_LABEL_SHARES if options.variant is None and options.mask_rate is None else (0.0, 0.05)
+
+    def _encoders(self) -> list[Any]:
+        options = self.options(model="glpn")
+        return [options.image_size, *map(options.encoder, ("text", "image", "clip"))]
+
+    def _probe_inputs(self, rows: list[Row]) -> dict[str, np.ndarray | None]:
+        """The embeddings that GLPN reads, and the token encoders' too where they are others."""
+        inputs: dict[str, np.ndarray | None] = {"TF-IDF": None} if any(row.post().text for row in rows) else {}
+        options = self.options(model="llm-mrd" if self._encoders()[-1] else "glpn", init=None)
+        model = TASKS[options.model].build_model(self.splits["train"], options)
+        store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
+        load_features(store, [row for row in rows if store.keys(row.post())])
+        found = probe_inputs(rows, store)
+        return inputs | {f"probe on {name.replace('clip_', 'pooled ')}": values for name, values in found.items()}
+
+
+def _identity(options: TrainingOptions) -> dict[str, Any]:
+    """A checkpoint's folder may be trained into again, so it is known by its weights."""
+    named = [Path(name, "model.safetensors") for name in (options.init, options.feature_model) if name]
+    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in named if file.is_file()]
+    return {**options.public(), "checkpoints": digests}
+
+
+def _strengths(inputs: np.ndarray | None) -> tuple[float, ...]:
+    return (TF_IDF_STRENGTH,) if inputs is None else PROBE_STRENGTHS
+
+
+def _spread(values: np.ndarray, scored: list[Row], rows: list[Row]) -> np.ndarray:
+    """A value for each of `rows`: 0, or even odds, for one that the model could not read."""
+    by_row = dict(zip(map(id, scored), values.tolist(), strict=True))
+    return np.array([by_row.get(id(row), 0.0) for row in rows])

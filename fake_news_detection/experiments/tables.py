@@ -1,0 +1,140 @@
+"""Which runs make each table. The first line of a table is what the others are tested against."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataset_scripts.corpus import VIEWS
+
+from .plain_encoders import plain_encoders
+from .runs import PSEUDO_LABEL_SHARES, Runs
+
+# Beside the defaults: lambda 0.5, tau 2, alpha 0.5, 12 heads and a mask rate of 0.5.
+SWEEPS: dict[str, tuple[str, list[float]]] = {
+    "distillation_weight": ("lambda", [0.1, 2.0]),
+    "kl_temperature": ("tau", [1.0, 8.0]),
+    "kl_weight": ("alpha", [0.1, 0.9]),
+    "num_attention_heads": ("heads", [4, 24]),
+}
+MASK_RATES = (0.1, 0.3, 0.7, 0.9)
+NO_SIMPLE_PROMPTS = "unmeasured: needs --simple_prompts"
+
+# A line's margins for each seed, or why it has none.
+Lines = dict[str, list[np.ndarray] | str]
+
+
+@dataclass
+class Experiment:
+    runs: Runs
+    seeds: list[int]
+    # The same posts, annotated with `--simple-prompt`.
+    simple: Runs | None = None
+
+    def student(self, mode: str = "network", **changes: Any) -> list[np.ndarray]:
+        return [self.runs.model(seed, model="llm-mrd", **changes)[mode] for seed in self.seeds]
+
+    def graph(self, mode: str, **changes: Any) -> list[np.ndarray]:
+        return [self.runs.model(seed, model="glpn", **changes)[mode] for seed in self.seeds]
+
+
+def main_table(experiment: Experiment) -> Lines:
+    """Both models as `fake-news train` leaves them, and the plain baselines."""
+    baselines: Lines = {name: [margins] for name, margins in experiment.runs.baselines().items()}
+    return baselines | {
+        "LLM-MRD": experiment.student("default"),
+        "LLM-MRD, the network alone": experiment.student(),
+        "GLPN-LLM": experiment.graph("default"),
+        "GLPN-LLM, the network alone": experiment.graph("network"),
+    }
+
+
+def teacher_table(experiment: Experiment) -> Lines:
+    """Whether the teacher's chains help LLM-MRD's network."""
+    runs, simple = experiment.runs, experiment.simple
+    is_taught = any(runs.has(f"{view}_reasoning_embedding") for view in VIEWS)
+    return {
+        "LLM-MRD": experiment.student(),
+        "without the LLM": experiment.student(without_chains=True) if is_taught else "unmeasured: there are no chains",
+        "without the reasoning prompts": Experiment(simple, experiment.seeds).student()
+        if simple
+        else NO_SIMPLE_PROMPTS,
+    }
+
+
+def ablations_table(experiment: Experiment) -> Lines:
+    """LLM-MRD's network, less one part. A view that has no chains loses only the cross-entropy of its term."""
+    runs, lines = experiment.runs, teacher_table(experiment)
+    has_pictures = any(row.picture for row in runs.splits["train"])
+    others = {view: [other for other in VIEWS if other != view] for view in VIEWS}
+    for view in VIEWS if has_pictures else ["text"]:
+        lines[f"without L_{view}"] = experiment.student(distilled_views=others[view], use_wording=False)
+    for view in ("text", "image") if has_pictures else ():
+        lines[f"without the {view} view"] = experiment.student(views=others[view], use_wording=False)
+    lines["without attention"] = experiment.student(use_attention=False, use_wording=False)
+    options = runs.options(model="llm-mrd")
+    plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
+    plain |= plain_encoders(str(options.encoder("text")), runs.folder)
+    schedule = {name: value for name, value in options.public().items() if name not in ("seed", "model")}
+    lines["without feature extractors"] = experiment.student(**schedule | plain)
+    return lines
+
+
+def sweeps_table(experiment: Experiment) -> Lines:
+    """LLM-MRD's network, with one setting changed."""
+    lines: Lines = {"LLM-MRD": experiment.student()}
+    for option, (symbol, values) in SWEEPS.items():
+        lines |= {f"{symbol} = {v:g}": experiment.student(use_wording=False, **{option: v}) for v in values}
+    return lines
+
+
+def glpn_table(experiment: Experiment) -> Lines:
+    """GLPN-LLM's network and its comparisons, transductive as in the paper."""
+    lines: Lines = {
+        "GLPN": experiment.graph("transductive 0.0"),
+        "FCN": experiment.graph("transductive 0.0", variant="fcn"),
+        "FCN-LP": experiment.graph("transductive 0.0", variant="fcn-lp-llm"),
+    }
+    if not experiment.runs.has("pseudo_label"):
+        return lines | {"with an LLM": "unmeasured: there are no pseudo labels"}
+    verdicts = np.array([row.columns.get("pseudo_label", 0.5) - 0.5 for row in experiment.runs.held_out])
+    return lines | {
+        "GLPN-LLM": experiment.graph("transductive 0.05"),
+        "FCN-LP + LLM": experiment.graph("transductive 0.05", variant="fcn-lp-llm"),
+        "the LLM alone; real where it gave no verdict": [verdicts],
+    }
+
+
+def glpn_sweeps_table(experiment: Experiment) -> Lines:
+    """GLPN-LLM's network, transductive, with one setting changed."""
+    is_judged, simple = experiment.runs.has("pseudo_label"), experiment.simple
+    mode = f"transductive {0.05 if is_judged else 0.0}"
+    lines: Lines = {"GLPN-LLM": experiment.graph(mode)}
+    lines |= {f"mask rate {rate}": experiment.graph(mode, mask_rate=rate, use_wording=False) for rate in MASK_RATES}
+    for share in PSEUDO_LABEL_SHARES if is_judged else ():
+        lines[f"pseudo-label share {share:g}"] = experiment.graph(f"transductive {share}")
+    if simple and simple.has("pseudo_label"):
+        return lines | {"the simple prompt": Experiment(simple, experiment.seeds).graph("transductive 0.05")}
+    return lines | {"the simple prompt": NO_SIMPLE_PROMPTS}
+
+
+def grouped_table(experiment: Experiment) -> Lines:
+    """Five folds outside the test split: copies and a picture's posts are in one fold, and a picture counts once."""
+    runs, seeds = experiment.runs, experiment.seeds
+    baselines = [runs.cross_validated_baselines(seed) for seed in seeds]
+    lines: Lines = {name: [each[name] for each in baselines] for name in baselines[0]}
+    for name, model in {"LLM-MRD": "llm-mrd", "GLPN-LLM": "glpn"}.items():
+        lines[name] = [runs.cross_validated(seed, model=model)["default"] for seed in seeds]
+    return lines
+
+
+TABLES: dict[str, Callable[[Experiment], Lines]] = {
+    "main": main_table,
+    "teacher": teacher_table,
+    "ablations": ablations_table,
+    "sweeps": sweeps_table,
+    "glpn": glpn_table,
+    "glpn-sweeps": glpn_sweeps_table,
+    "grouped": grouped_table,
+}

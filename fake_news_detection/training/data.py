@@ -1,0 +1,109 @@
+"""The rows that a run trains, validates and tests on, from one dataset or several."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from dataset_scripts.copies import Copies
+from dataset_scripts.corpus import SPLITS, Corpus, Row, picture_weights
+from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
+from dataset_scripts.storage import read_dataset
+from dataset_scripts.teacher.prompts import count_han
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.posts import LABELS, UNLABELLED
+
+logger = logging.getLogger(__name__)
+
+# A kind of post with fewer of one label cannot be evened out: a handful would stand for half of it.
+MIN_TO_BALANCE = 10
+
+Splits = dict[str, list[Row]]
+
+
+def read_datasets(sources: Sequence[str]) -> dict[str, Corpus]:
+    """By the last part of their names, since a path is private. Their pictures last as long as they do."""
+    names = [Path(source).resolve().name for source in sources]
+    if len(set(names)) < len(names):
+        raise ValueError(f"two of the datasets are both named {Counter(names).most_common(1)[0][0]}")
+    return {name: read_dataset(source) for name, source in zip(names, sources, strict=True)}
+
+
+def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
+    """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train."""
+    splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
+    if train_on_unlabelled:
+        splits["train"] = corpus.split("train")
+    if unlabelled := len(corpus.rows) - sum(map(len, splits.values())):
+        logger.info("%d unlabelled rows are not used", unlabelled)
+    if splits["train"] and not splits["validation"]:
+        splits["train"], splits["validation"] = hold_out(splits["train"], Copies(splits["train"]).groups, 0)
+    check_splits(splits)
+    return splits
+
+
+def hold_out(rows: list[Row], groups: np.ndarray, seed: int) -> tuple[list[Row], list[Row]]:
+    """Rows to train on, and whole groups of labelled ones to validate on."""
+    held = draw_groups(rows, groups, VALIDATION_SIZE, np.random.default_rng(seed))
+    return pick(rows, ~held), [row for row in pick(rows, held) if row.label != UNLABELLED]
+
+
+def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
+    return [rows[i] for i in np.flatnonzero(mask).tolist()]
+
+
+def join_splits(parts: Mapping[str, Splits]) -> Splits:
+    """Of several datasets, training loses its near-copies of any held-out post, and rows get their weights."""
+    joined = {split: [row for part in parts.values() for row in part[split]] for split in SPLITS}
+    if len(parts) == 1:
+        return joined
+    for name, part in parts.items():
+        for row in (row for rows in part.values() for row in rows):
+            row.dataset = name
+    copied = has_near_copy(joined["train"], joined["validation"] + joined["test"])
+    logger.info("%d training rows are not used: they are near-copies of validation or test posts", copied.sum())
+    joined["train"] = pick(joined["train"], ~copied)
+    for split in ("train", "validation"):
+        weigh(joined[split])
+    return joined
+
+
+def has_near_copy(rows: list[Row], others: list[Row]) -> np.ndarray:
+    copies = Copies(rows + others)
+    kinds = (copies.near_text, copies.near_image)
+    return np.any([np.isin(clusters[: len(rows)], clusters[len(rows) :]) for clusters in kinds], axis=0)
+
+
+def weigh(rows: list[Row]) -> None:
+    """A dataset counts by the square root of its size. Then each kind of post, by its language and whether it has a
+    picture, is made half fake: datasets differ in both, and in their share of fakes, which would be a shortcut."""
+    weights = np.array(picture_weights(rows))
+    labels = np.array([row.label for row in rows])
+    datasets = np.unique([row.dataset for row in rows], return_inverse=True)[1]
+    kinds = np.array([2 * bool(count_han(row.text)) + (row.picture is not None) for row in rows])
+    factors = np.bincount(datasets, weights)[datasets] ** -0.5
+    for kind in np.unique(kinds):
+        masks = [(kinds == kind) & (labels == label) for label in range(len(LABELS))]
+        if min(weights[mask].sum() for mask in masks) >= MIN_TO_BALANCE:
+            totals = [(weights * factors)[mask].sum() for mask in masks]
+            for mask, total in zip(masks, totals, strict=True):
+                factors[mask] *= np.mean(totals) / total
+    for row, factor in zip(rows, factors * weights.sum() / (weights @ factors), strict=True):
+        row.weight = float(factor)
+
+
+def readable(rows: list[Row], split: str, store: FeatureStore) -> list[Row]:
+    kept = [row for row in rows if store.keys(row.post())]
+    if len(kept) < len(rows):
+        logger.warning("%d %s rows are not used: they lack what this model reads", len(rows) - len(kept), split)
+    return kept
+
+
+def check_splits(splits: Splits) -> None:
+    for number, name in enumerate(LABELS):
+        if not any(row.label == number for row in splits["train"]):
+            raise ValueError(f"the training split has no post labelled {name}")
+    if not splits["validation"]:
+        raise ValueError("there are too few distinct posts to hold some out for validation")

@@ -1,0 +1,100 @@
+"""From rows to a trained model, with nothing written but the progress."""
+
+import hashlib
+import json
+import logging
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+
+from dataset_scripts.corpus import Row
+from modeling_shared.post_error import PostError
+
+from ..feature_cache import CachedFeatureStore, FeatureCache
+from ..scoring import predict
+from .data import Splits, check_splits, readable
+from .graph_task import GraphTask
+from .loop import fit
+from .lora import check_lora, fit_lora
+from .options import TrainingOptions
+from .progress import PROGRESS_FILES, Progress
+from .student import StudentTask
+from .task import Task
+from .wording import fit_wording
+
+logger = logging.getLogger(__name__)
+
+TASKS: dict[str, type[Task]] = {"llm-mrd": StudentTask, "glpn": GraphTask}
+
+
+class Fitted(NamedTuple):
+    store: CachedFeatureStore  # With the model, and the features of every split.
+    splits: Splits  # Less the rows that the model cannot read.
+    stages: list[Progress]
+
+
+def fit_detector(
+    splits: Splits, options: TrainingOptions, accelerator: Accelerator, progress_folder: Path | None = None
+) -> Fitted:
+    set_seed(options.seed)
+    model = TASKS[options.model].build_model(splits["train"], options).to(accelerator.device)
+    if options.lora_rank:
+        check_lora(model)
+    cache = FeatureCache(options.cache_dir, options.cache_max_gb)
+    store = CachedFeatureStore(model, cache)
+    splits = {name: readable(rows, name, store) for name, rows in splits.items()}
+    check_splits(splits)
+    train, validation, every_row = splits["train"], splits["validation"], [r for rows in splits.values() for r in rows]
+    load_features(store, every_row, accelerator)
+
+    task = TASKS[options.model](model, train, store, options)
+    first_file, second_file = (progress_folder and progress_folder / name for name in PROGRESS_FILES)
+    fingerprint = _fingerprint(train + validation, settings_of(options, accelerator), model) if progress_folder else ""
+    stages = [fit(task, validation, options, accelerator, first_file, fingerprint)]
+    if options.lora_rank:
+        stages.append(fit_lora(task, train, validation, options, accelerator, second_file, fingerprint))
+        store = CachedFeatureStore(model, cache)
+        load_features(store, every_row, accelerator)
+    fit_wording(model, train, validation, predict(store, validation).margins)
+    return Fitted(store, splits, stages)
+
+
+def load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accelerator | None = None) -> None:
+    posts = [row.post() for row in rows]
+    if accelerator and accelerator.num_processes > 1:
+        store.load(posts, accelerator.process_index, accelerator.num_processes)
+        accelerator.wait_for_everyone()
+        with accelerator.local_main_process_first():  # Where machines do not share the cache, each encodes the rest.
+            store.load(posts)
+    else:
+        store.load(posts)
+    for row in rows:
+        if row.picture and row.picture.digest in store.unreadable:
+            raise PostError(f"row {row.id}: {store.unreadable[row.picture.digest]}")
+    store.model.encoders.clear()  # Their memory is better spent on the features.
+
+
+def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
+    return options.public() | {"mixed_precision": accelerator.mixed_precision, "processes": accelerator.num_processes}
+
+
+def digest_rows(rows: list[Row]) -> str:
+    digest = hashlib.sha256()
+    for row in rows:
+        digest.update(repr((row.text, row.picture, row.label, row.split)).encode())
+        for name, value in sorted(row.columns.items()):
+            digest.update(name.encode() + (value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()))
+    return digest.hexdigest()
+
+
+def _fingerprint(rows: list[Row], settings: dict[str, Any], model: Any) -> str:
+    # A run may be told to stop later than it first was.
+    settings = {name: value for name, value in settings.items() if not name.endswith(("epochs", "patience"))}
+    revisions = [one["revision"] for one in model.config.encoders.values()]
+    digest = hashlib.sha256(json.dumps([settings, revisions, digest_rows(rows)]).encode())
+    for parameter in model.parameters():
+        digest.update(parameter.detach().cpu().numpy().tobytes())
+    return digest.hexdigest()

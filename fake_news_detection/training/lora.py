@@ -1,0 +1,83 @@
+"""A second stage for LLM-MRD: go on training the student, with LoRA adapters on its encoders."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from accelerate import Accelerator
+from accelerate.utils import set_seed
+from safetensors.torch import save
+
+from dataset_scripts.corpus import Row
+from modeling_shared.adapters import Adapter
+from modeling_shared.feature_store import FeatureStore
+from modeling_shared.features import FEATURES
+
+from ..extras import require
+from ..scoring import predict
+from .loop import fit
+from .options import TrainingOptions
+from .progress import Progress
+from .student import StudentTask
+
+# BERT's names, and those of ViT, CLIP and SigLIP.
+ADAPTED_LAYERS = r".*\.(query|value|q_proj|v_proj)"
+SCHEDULE: dict[str, Any] = {"batch_size": 16, "learning_rate": 3e-4, "patience": 2, "weight_averaging": 0.0}
+
+
+class LoraTask(StudentTask):
+    """The student's task with no stored features: each step runs the encoders."""
+
+    def __init__(self, first: StudentTask, rows: Sequence[Row]) -> None:
+        vars(self).update(vars(first))
+        self.rows = rows
+
+    def inputs(self, rows: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
+        kept = [{FEATURES[name].modality for name in self.drop_a_modality(self.features[row], rng)} for row in rows]
+        posts = list(zip((self.rows[row] for row in rows), kept, strict=True))
+        texts = [row.text if "text" in has else None for row, has in posts]
+        return dict(self.model.processor(texts, [row.picture if "image" in has else None for row, has in posts]))
+
+    def margins(self, rows: Sequence[Row]) -> np.ndarray:
+        store = FeatureStore(self.model)
+        store.fill(row.post() for row in rows)
+        return predict(store, rows).margins
+
+
+def check_lora(model: Any) -> None:
+    require("peft", "lora")
+    if any("adapter" in reference for reference in model.config.encoders.values()):
+        raise ValueError("--init has adapters already; first merge them, by saving it with embed_encoders")
+
+
+def fit_lora(
+    first: Any,
+    train: list[Row],
+    validation: list[Row],
+    options: TrainingOptions,
+    accelerator: Accelerator,
+    progress_file: Path | None,
+    fingerprint: str,
+) -> Progress:
+    """Leaves the model with a reference to each adapter, and its encoders unloaded."""
+    from peft import LoraConfig, get_peft_model, get_peft_model_state_dict
+
+    model, rank, adapted = first.model, options.lora_rank or 0, {}
+    set_seed(options.seed)
+    for name in model.config.encoders:
+        config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=ADAPTED_LAYERS)
+        adapted[name] = get_peft_model(model.encoders.load(name), config)  # It changes the encoder in place.
+    stage = replace(options, epochs=options.lora_epochs, **SCHEDULE)
+    progress = fit(LoraTask(first, train), validation, stage, accelerator, progress_file, fingerprint)
+    for name, encoder in adapted.items():
+        reference = model.config.encoders[name]
+        base = {"base_model_name_or_path": reference["repo"], "revision": reference["revision"]}
+        settings = json.dumps(encoder.peft_config["default"].to_dict() | base, indent=2)
+        weights = get_peft_model_state_dict(encoder, save_embedding_layers=False)
+        adapter = Adapter(settings.encode(), save({key: one.cpu() for key, one in weights.items()}, {"format": "pt"}))
+        model.encoders.sources.adapters[name], reference["adapter"] = adapter, adapter.digest()
+    model.encoders.clear()
+    return progress
