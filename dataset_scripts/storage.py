@@ -13,7 +13,7 @@ from datasets import Features
 from filelock import FileLock
 from huggingface_hub import snapshot_download
 
-from modeling_shared.atomic_files import atomic_file, move_file, staging_folder
+from modeling_shared.atomic_files import move_file, staging_folder, write_text
 from modeling_shared.pictures import Picture
 
 from .card import is_dataset, read_card, render_card
@@ -59,21 +59,15 @@ def write_dataset(corpus: Corpus, folder: Path) -> None:
         files = {split: _write_split(rows, split, schema, staged) for split in SPLITS if (rows := corpus.split(split))}
         new = {name for names in files.values() for name in names}
         card = render_card(corpus.about, files)
-        if not is_dataset(
-            folder
-        ):  # With no card, `load_dataset` would take whichever shards had arrived for the whole.
-            _write_card(card, folder)
+        # With no card, `load_dataset` would take whichever shards had arrived for the whole.
+        if not is_dataset(folder):
+            write_text(folder / "README.md", card)
         for name in new:
             move_file(staged / name, folder / name)
-        _write_card(card, folder)
+        write_text(folder / "README.md", card)
     for shard in folder.glob("data/*.parquet"):
         if _SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
             shard.unlink()
-
-
-def _write_card(card: str, folder: Path) -> None:
-    with atomic_file(folder / "README.md") as staged:
-        staged.write_text(card, encoding="utf-8")
 
 
 def _read_shard(path: Path) -> Iterator[dict[str, Any]]:

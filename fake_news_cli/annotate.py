@@ -10,10 +10,9 @@ from dataset_scripts.teacher.columns import editing
 from dataset_scripts.teacher.importing import IMPORTABLE, import_answers
 from dataset_scripts.teacher.jobs import DEFAULT_MAX_TOKENS, Job
 from dataset_scripts.teacher.prompts import LANGUAGES
-from dataset_scripts.teacher.questions import Teacher
-from dataset_scripts.teacher.server import ServerTeacher
 
 from .arguments import add_file_arguments, add_label_arguments, at_least, command_parser
+from .teachers import add_teacher_arguments, open_teacher
 
 DEFAULT_TEACHER = "Qwen/Qwen2.5-VL-7B-Instruct"
 
@@ -44,16 +43,9 @@ def import_file(args: argparse.Namespace, columns: dict[str, str]) -> None:
 def ask_teacher(args: argparse.Namespace) -> None:
     name = args.teacher or DEFAULT_TEACHER
     job = Job(**{field: getattr(args, field) for field in Job.__dataclass_fields__})
-    teacher: Teacher
-    if args.base_url:
-        teacher = ServerTeacher(name, args.base_url, args.concurrency, args.timeout, args.retries, args.max_requests)
-    else:
-        from dataset_scripts.teacher.local import LocalTeacher  # Only this one needs transformers.
-
-        teacher = LocalTeacher(name, args.batch_size)
+    teacher, public_name = open_teacher(name, args, args.max_requests)
     if args.dry_run:
         return show(estimate(args.dataset, job, teacher, args.max_requests))
-    public_name = Path(name).name if Path(name).is_absolute() or Path(name).is_dir() else name
     report, error = annotate(args.dataset, job, teacher, public_name, args.max_requests, args.embedder)
     show(report)
     if error:
@@ -84,14 +76,10 @@ def make_parser() -> argparse.ArgumentParser:
     add("--with-images", action="store_true", help="show the picture when asking for a verdict")
     add("--max-tokens", type=at_least(1), metavar="N", help=f"of an answer (default: {DEFAULT_MAX_TOKENS})")
 
-    add = parser.add_argument_group("how to ask").add_argument
-    add("--base-url", metavar="URL", help="an OpenAI-compatible server; without it the model runs here")
+    add_teacher_arguments(how := parser.add_argument_group("how to ask"))
+    add = how.add_argument
     add("--dry-run", action="store_true", help="count requests and tokens, and ask nothing")
     add("--max-requests", type=at_least(0), metavar="N", help="stop after this many, retries included")
-    add("--concurrency", type=at_least(1), default=8, metavar="N", help="requests at once (default: %(default)s)")
-    add("--timeout", type=at_least(0.001, float), default=120, metavar="SECONDS", help="default: %(default)s")
-    add("--retries", type=at_least(0), default=5, metavar="N", help="default: %(default)s")
-    add("--batch-size", type=at_least(1), default=8, metavar="N", help="of a local model (default: %(default)s)")
 
     group = parser.add_argument_group("importing answers instead")
     group.add_argument("--from-file", type=Path, metavar="FILE", help="a table of answers")

@@ -9,9 +9,24 @@ from dataset_scripts.tables.table_posts import PostTable
 
 from .main import COMMANDS
 
+BUNDLED = "bundled"
+
 
 def command_parser(name: str) -> argparse.ArgumentParser:
     return argparse.ArgumentParser(prog=f"fake-news {name}", description=COMMANDS[name])
+
+
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", default=BUNDLED, help="a checkpoint's folder or Hub repo; default: the bundled one")
+    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+
+
+def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
+    text = "of the posts not marked unsure; default: the checkpoint's, usually 0.1"
+    parser.add_argument("--target-error", type=share, metavar="SHARE", help=text)
+    parser.add_argument(
+        "--fake-share", type=share, metavar="SHARE", help="how many of such posts you expect to be fake"
+    )
 
 
 def add_file_arguments(parser: argparse._ActionsContainer) -> None:
@@ -47,6 +62,13 @@ def at_least(minimum: float, kind: Callable[[str], float] = int) -> Callable[[st
         return kind(text)
 
     return number
+
+
+def share(text: str) -> float:
+    value = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+    if not 0 < value < 1:
+        raise argparse.ArgumentTypeError("must be between 0 and 1, as in 0.05 or 5%")
+    return value
 
 
 def encoding(name: str) -> str:

@@ -16,7 +16,8 @@ from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import check_output, json_line, write_table
 from modeling_shared.memory_store import VerdictStore
 
-from .arguments import add_table_arguments, command_parser, open_table
+from .arguments import add_model_arguments, add_rule_arguments, add_table_arguments, command_parser, open_table
+from .teachers import add_teacher_arguments, open_teacher
 from .terminal import printable, show_table
 
 logger = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ Result = dict[str, Any]
 def main(argv: list[str]) -> None:
     parser = command_parser("detect")
     parser.add_argument("file", help="a table, `datasets` folder or Hub dataset, with text and optionally id and image")
-    parser.add_argument("--model", required=True, help="a checkpoint's folder or Hub repo")
+    add_model_arguments(parser)
     parser.add_argument(
         "--output", type=Path, metavar="FILE", help=".jsonl, .csv or .parquet; default: standard output"
     )
@@ -36,9 +37,14 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--memory", type=Path, metavar="DIR", help="match the posts to these earlier verdicts")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the rows, and use their pseudo labels")
-    parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
+    add_rule_arguments(parser)
     add_table_arguments(parser, ("id", "text", "image"))
+    group = parser.add_argument_group("an LLM's reasoning on the unsure posts")
+    group.add_argument("--teacher", metavar="MODEL", help="a repo, folder or server's model, to which they are sent")
+    add_teacher_arguments(group)
     args = parser.parse_args(argv)
+    if args.base_url and not args.teacher:
+        parser.error("--base-url needs --teacher, the name under which the server knows its model")
 
     table = open_table(args.file, args)
     if args.output:
@@ -56,22 +62,25 @@ def main(argv: list[str]) -> None:
     from fake_news_detection.detection import by_risk, detect_records, load_pipeline
     from fake_news_detection.processes import Processes
     from fake_news_detection.result_journal import describe_run, result_journal
+    from fake_news_detection.second_opinion import SecondOpinion
 
     processes = Processes()
     if args.transductive and processes.count > 1:
         raise ValueError("--transductive links all the rows, so it runs in one process")
     if processes.count > 1 and not processes.rank:
         logger.info("Scoring on %d processes", processes.count)
-    detect = load_pipeline(args.model, device=args.device or processes.device, transductive=args.transductive)
+    rule = {"target_error": args.target_error, "fake_share": args.fake_share}
+    detect = load_pipeline(args.model, args.device or processes.device, transductive=args.transductive, **rule)
+    opinion = SecondOpinion(*open_teacher(args.teacher, args)) if args.teacher else None
     with ExitStack() as stack:
         journal = None
         if args.output and not args.transductive and not processes.rank:
-            run = describe_run(detect.model, table, args.memory)
+            run = describe_run(detect.model, table, args.memory, (rule, args.teacher))
             journal = stack.enter_context(result_journal(args.output, table, run))
             if journal.kept:
                 logger.info("Resuming after row %d", journal.kept)
         records = islice(table.records(), processes.from_first(journal.kept if journal else 0), None)
-        results = processes.map(partial(detect_records, table, detect, args.memory), records)
+        results = processes.map(partial(detect_records, table, detect, args.memory, opinion=opinion), records)
         if processes.rank:
             deque(results, maxlen=0)  # The first process writes them all.
             return
@@ -114,9 +123,11 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
             result.get("id", number),
             result["label"] or "error",
             "" if "error" in result else f"{result['fake_probability']:.2f}",
-            "yes" if result["unsure"] else "",
+            ", ".join(f"new {kind}" for kind in result.get("unfamiliar", [])) or "yes" if result["unsure"] else "",
             *[", ".join(f"{one['id']} ({one['match']})" for one in result["evidence"][:3])] * with_evidence,
             str(text)[:200],
         ]
         rows.append(cells)
+        if "llm" in result:
+            rows.append([""] * (len(header) - 1) + [f"LLM ({result['llm']['model']}): {result['llm']['reasoning']}"])
     show_table(header, rows)

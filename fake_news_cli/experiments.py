@@ -1,4 +1,3 @@
-import logging
 from dataclasses import fields
 from pathlib import Path
 
@@ -10,11 +9,9 @@ from fake_news_detection.experiments.runs import Runs
 from fake_news_detection.experiments.tables import TABLES, Experiment
 from fake_news_detection.training.data import read_datasets
 from fake_news_detection.training.options import TrainingOptions
-from modeling_shared.atomic_files import atomic_file
+from modeling_shared.atomic_files import write_text
 
 from .main import COMMANDS
-
-logger = logging.getLogger(__name__)
 
 DEFAULT_TABLES = [name for name in TABLES if name != "teacher"]  # Its lines are among the ablations.
 
@@ -42,6 +39,5 @@ def main(argv: list[str]) -> None:
                 raise ValueError(f"{args.simple_prompts} has other validation or test posts than {dataset}")
         for table in args.tables:
             text = f"## {dataset}: {table}\n\n{render(table, experiment, not args.validation_only)}"
-            with atomic_file(output / f"{dataset}-{table}.md") as staged:
-                staged.write_text(text, encoding="utf-8")
+            write_text(output / f"{dataset}-{table}.md", text)
             print(text, flush=True)

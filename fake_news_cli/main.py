@@ -17,6 +17,8 @@ COMMANDS = {
     "calibrate": "fit a checkpoint's probabilities to your own labelled posts",
     "detect": "score the posts in a table",
     "memory": "add, remove, list or export the verdicts that reposts are matched to",
+    "app": "serve the review app",
+    "push": "upload a checkpoint or a dataset to the Hub",
     "download": "fetch all that a checkpoint needs to run offline",
     "cache": "show or clear the cache of encoded features",
 }

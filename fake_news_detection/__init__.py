@@ -13,7 +13,11 @@ from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.post_error import PostError
 from modeling_shared.processing_post import PostProcessor
 
+from .checkpoints import BUNDLED_FOLDER
+from .evaluation import METRICS
+
 __all__ = [
+    "METRICS",
     "FakeNewsPipeline",
     "GLPNLLMConfig",
     "GLPNLLMModel",
@@ -28,4 +32,6 @@ for _model in (LLMMRDModel, GLPNLLMModel):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
     AutoProcessor.register(_model.config_class, PostProcessor)
-PIPELINE_REGISTRY.register_pipeline(TASK, FakeNewsPipeline, pt_model=AutoModel, type="multimodal")
+PIPELINE_REGISTRY.register_pipeline(
+    TASK, FakeNewsPipeline, pt_model=AutoModel, default={"model": (str(BUNDLED_FOLDER), None)}, type="multimodal"
+)

@@ -1,14 +1,18 @@
-"""Find and load a checkpoint. The installed code runs it; the code inside it never does."""
+"""Find, load and save a checkpoint. The installed code runs it; the code inside it never does."""
 
+import json
 from pathlib import Path
 from typing import Any
 
 from transformers import AutoModel
 
 from dataset_scripts.hub import is_repo_id
+from model_cards.render import GENERATED, render_card
+from modeling_shared.atomic_files import write_text
 
 BUNDLED = "bundled"
 BUNDLED_FOLDER = Path(__file__).with_name(BUNDLED)
+METRICS_FILE = "metrics.json"
 
 
 def locate(name: str) -> str:
@@ -30,4 +34,17 @@ def load_model(name: str) -> Any:
 def check_replaceable(folder: Path) -> None:
     config = folder / "config.json"
     if folder.is_file() or (config.exists() and b"pipeline_detector" not in config.read_bytes()):
-        raise ValueError(f"{folder} holds something other than one of our checkpoints; choose another --output_dir")
+        raise ValueError(f"{folder} holds something other than one of our checkpoints; choose another folder")
+
+
+def save_checkpoint(model: Any, folder: Path, metrics: dict[str, Any], embed_encoders: bool = False) -> None:
+    """With metrics.json and a card. The old ones go first, so that they never describe the new weights."""
+    card = folder / "README.md"
+    files = {folder / METRICS_FILE: json.dumps(metrics, indent=2) + "\n"}
+    if not card.exists() or GENERATED.encode() in card.read_bytes():
+        files[card] = render_card(model.config, metrics, folder.resolve().name)
+    for path in files:
+        path.unlink(missing_ok=True)
+    model.save_pretrained(folder, embed_encoders=embed_encoders)
+    for path, text in files.items():
+        write_text(path, text)

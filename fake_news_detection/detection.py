@@ -13,11 +13,14 @@ from dataset_scripts.tables.records import Record, fold
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import json_line
 from modeling_shared.configuration_detector import TASK
+from modeling_shared.memory import Memory
 from modeling_shared.pictures import is_blank
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.post_error import PostError
+from modeling_shared.posts import Post, clean_text
 
 from .checkpoints import load_model
+from .second_opinion import SecondOpinion
 
 RESULT_KEYS = (
     "label",
@@ -29,6 +32,7 @@ RESULT_KEYS = (
     "wording",
     "neighbours",
     "evidence",
+    "llm",
     "warnings",
     "error",
 )
@@ -46,7 +50,11 @@ def load_pipeline(model: str, device: str | None = None, **kwargs: Any) -> FakeN
 
 
 def detect_records(
-    table: PostTable, detect: FakeNewsPipeline, memory: Path | None, records: Iterable[Record]
+    table: PostTable,
+    detect: FakeNewsPipeline,
+    memory: Path | Memory | None,
+    records: Iterable[Record],
+    opinion: SecondOpinion | None = None,
 ) -> Iterator[Result]:
     """A result for each of these rows of the table, in order, as they are scored. An error names its row."""
     reads_pictures = bool(detect.model.config.features_of("image"))
@@ -58,7 +66,7 @@ def detect_records(
     waiting: deque[tuple[Record, list[str]]] = deque()
 
     def read_picture(record: Record) -> tuple[Any, int]:
-        if not reads_pictures and not memory:  # Such a checkpoint only needs to know that there is one, to say so.
+        if not reads_pictures and memory is None:  # Such a checkpoint only needs to know that there is one, to say so.
             return record.get(*table.names("image")), 0
         try:
             return table.picture(record)
@@ -79,12 +87,25 @@ def detect_records(
             except PostError as error:
                 yield error
 
-    for result in detect(posts(), memory=memory):
-        record, warnings = waiting.popleft()
-        result["warnings"] += warnings
-        if "error" in result:
-            result["error"] = f"{record.origin}: {result['error']}"
-        yield _with_own_columns(result, record, table)
+    def scored() -> Iterator[tuple[Result, Post | None]]:
+        """Each result, with its post if the teacher is to see it."""
+        for result in detect(posts(), memory=memory):
+            record, warnings = waiting.popleft()
+            result["warnings"] += warnings
+            if "error" in result:
+                result["error"] = f"{record.origin}: {result['error']}"
+            is_asked = opinion and result["unsure"] and "error" not in result
+            yield _with_own_columns(result, record, table), readable_post(table, record) if is_asked else None
+
+    yield from opinion.add_to(scored()) if opinion else (result for result, _ in scored())
+
+
+def readable_post(table: PostTable, record: Record) -> Post:
+    """The post of a row that has been scored, without its picture if that cannot be read."""
+    try:
+        return Post.of(table.text(record), table.picture(record)[0])
+    except PostError:
+        return Post(clean_text(table.text(record)), None)
 
 
 def by_risk(results: Iterable[Result]) -> Iterator[Result]:

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from dataset_scripts.copies import number_alike
+from model_cards.render import SCORES
 from modeling_shared.posts import LABELS
 
 CALIBRATION_BINS = 10
@@ -18,6 +19,10 @@ def compute_metrics(labels: np.ndarray, probabilities: np.ndarray, unsure: np.nd
     """A score is None where it has no meaning: AUC with one class, or the precision of a label never given."""
     scores = weighted_scores(labels, probabilities, unsure, np.ones((1, len(labels))))
     return {"n": len(labels), **{name: None if np.isnan(one[0]) else float(one[0]) for name, one in scores.items()}}
+
+
+def summarise(metrics: Metrics) -> str:
+    return ", ".join(f"{name} {round(value, 3)}" for name in ("n", *SCORES) if (value := metrics.get(name)) is not None)
 
 
 def compute_intervals(

@@ -88,9 +88,9 @@ def result_journal(output: Path, table: PostTable, run: str) -> Iterator[ResultJ
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def describe_run(model: Any, table: PostTable, memory: Path | None) -> str:
+def describe_run(model: Any, table: PostTable, memory: Path | None, options: Any) -> str:
     """A digest of what every result depends on."""
-    settings = (model.config.to_json_string(), table.columns, table.allow_outside_paths, table.allow_urls)
+    settings = (model.config.to_json_string(), table.columns, table.allow_outside_paths, table.allow_urls, options)
     digest = hashlib.sha256(repr((settings, memory and VerdictStore(memory, create=False).state())).encode())
     for tensor in model.trained_state().values():
         digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())

@@ -13,6 +13,8 @@ from modeling_shared.features import collate
 from modeling_shared.post_error import PostError
 from modeling_shared.trust import Rule, margins_of, unfamiliar_kinds
 
+from .metrics import Metrics, compute_metrics
+
 SCORING_BATCH = 128
 
 
@@ -59,3 +61,10 @@ def answers(
     """Each row's probability of being fake, and whether it is unsure."""
     unfamiliar = unfamiliar_kinds(distances_of(store, rows), store.model.config.unfamiliar_above, len(rows))
     return (rule or store.model.rule()).apply(margins, unfamiliar)
+
+
+def score_rows(store: FeatureStore, rows: Sequence[Row], transductive: bool = False) -> Metrics:
+    if not rows:
+        return {"n": 0}
+    margins = predict(store, rows, transductive).margins
+    return compute_metrics(np.array([row.label for row in rows]), *answers(store, rows, margins))

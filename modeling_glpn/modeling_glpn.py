@@ -160,6 +160,12 @@ class GLPNLLMModel(DetectorModel):
             for posts, cosines in output.linked
         ]
 
+    def describe_contents(self) -> str:
+        return (
+            f"The checkpoint holds the id, label and embeddings of each of {len(self.graph.labels):,} training posts. "
+            "A text's gist or a picture's subject can be recovered from those."
+        )
+
     def _attach(self, new: NewPosts, projected: Tensor, slots: Tensor) -> Tensor:
         """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
         if not self.network.hops:

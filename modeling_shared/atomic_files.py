@@ -23,6 +23,11 @@ def atomic_file(path: Path) -> Iterator[Path]:
         move_file(folder / path.name, path)
 
 
+def write_text(path: Path, text: str) -> None:
+    with atomic_file(path) as staged:
+        staged.write_text(text, encoding="utf-8")
+
+
 def move_file(source: Path, target: Path) -> None:
     with source.open("rb+") as file:
         os.fsync(file.fileno())

@@ -1,17 +1,19 @@
 """What every detector does: hold frozen encoders, load whole, and save a complete checkpoint."""
 
 import copy
+import logging
 import shutil
+import tempfile
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import HfApi
 from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
 from transformers import PreTrainedModel
+from transformers.utils.hub import create_and_tag_model_card
 
 from .adapters import adapter_folder
 from .atomic_files import move_file, staging_folder
@@ -25,7 +27,10 @@ from .posts import UNLABELLED
 from .processing_post import PostProcessor
 from .remote_code import copy_code
 from .trust import Rule, Trust, choose_rule
+from .uploading import files_in, upload
 from .wording import Wording, count_grams
+
+logger = logging.getLogger(__name__)
 
 INPUT_NAMES = {
     "text": ("input_ids", "attention_mask"),
@@ -146,17 +151,40 @@ class DetectorModel(PreTrainedModel):
         if not self.should_save_on_this_rank(kwargs.pop("is_main_process", True)):
             return
         folder = Path(save_directory)
-        repo_id, private = kwargs.pop("repo_id", folder.name), kwargs.pop("private", None)
-        upload = {key: kwargs.pop(key) for key in ("commit_message", "create_pr") if key in kwargs}
+        repo_id = kwargs.pop("repo_id", folder.name)
+        hub = {key: kwargs.pop(key) for key in ("private", "token", "commit_message", "create_pr") if key in kwargs}
         state = kwargs.pop("state_dict", None) or self.state_dict()
         with staging_folder(folder) as staged, quiet_transformers():
             super().save_pretrained(staged, state_dict={key: state[key] for key in self.trained_state()}, **kwargs)
             self._save_companions(staged, embed_encoders)
-            if push_to_hub:
-                hub = HfApi(token=kwargs.get("token"))
-                repo_id = hub.create_repo(repo_id, private=private, exist_ok=True).repo_id
-                hub.upload_folder(repo_id=repo_id, folder_path=staged, **upload)
+            names = list(files_in(staged))
             _replace_checkpoint(staged, folder)
+        if push_to_hub:  # After saving, so that a failed upload loses nothing.
+            logger.warning(self.describe_contents())
+            upload({name: folder / name for name in names}, repo_id, **hub)
+
+    def push_to_hub(
+        self,
+        repo_id: str,
+        *,
+        embed_encoders: bool = False,
+        max_shard_size: int | str = "50GB",
+        tags: list[str] | None = None,
+        **options: Any,
+    ) -> Any:
+        """As in transformers, but the commit is a complete checkpoint, and the repo private unless `private=False`."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save_pretrained(folder, embed_encoders, max_shard_size=max_shard_size)
+            if tags:
+                create_and_tag_model_card(repo_id, tags, token=options.get("token")).save(Path(folder, "README.md"))
+            logger.warning(self.describe_contents())
+            return upload(files_in(Path(folder)), repo_id, **options)
+
+    def describe_contents(self) -> str:
+        """What someone who gets the checkpoint learns of the training posts."""
+        return (
+            "The checkpoint holds no post or picture, though it shows which words and topics were common in training."
+        )
 
     def _save_companions(self, folder: Path, embed_encoders: bool) -> None:
         config = copy.deepcopy(self.config)

@@ -209,6 +209,9 @@ class FakeNewsPipeline(Pipeline):
     def save_pretrained(self, save_directory: Any, **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
 
+    def push_to_hub(self, repo_id: str, **kwargs: Any) -> Any:
+        return self.model.push_to_hub(repo_id, **kwargs)
+
 
 def _recall(jobs: list[Job], memory: Memory) -> list[list[Match]]:
     """Each job's matches. The memory reads what it can of a post, even where the model does not."""

@@ -93,3 +93,20 @@ def detect(checkpoint):
     from transformers import pipeline
 
     return pipeline("fake-news-detection", model=str(checkpoint), device="cpu")
+
+
+@pytest.fixture
+def online(hub, monkeypatch):
+    """A stand-in for the Hub, which this process talks to."""
+    from huggingface_hub import constants, hf_api
+    from stand_in_hub import stand_in_hub
+
+    with stand_in_hub(HOME / "hub") as server:
+        monkeypatch.setenv("HF_TOKEN", "a-made-up-token")
+        for name, value in {"ENDPOINT": server.url, "HF_HUB_OFFLINE": False, "HF_HUB_DISABLE_XET": True}.items():
+            monkeypatch.setattr(constants, name, value)
+        monkeypatch.setattr(
+            constants, "HUGGINGFACE_CO_URL_TEMPLATE", server.url + "/{repo_id}/resolve/{revision}/{filename}"
+        )
+        monkeypatch.setattr(hf_api.api, "endpoint", server.url)
+        yield server

@@ -89,6 +89,14 @@ def launch_two(*arguments):
     return run
 
 
+def python_elsewhere(folder, endpoint, *arguments, offline=False):
+    """Run Python as on another machine, whose caches are in `folder` and whose Hub is at `endpoint`."""
+    environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    environment |= {"HF_HOME": str(folder), "HF_ENDPOINT": endpoint, "HF_HUB_OFFLINE": str(int(offline))}
+    command = [sys.executable, *map(str, arguments)]
+    return subprocess.run(command, env=environment, cwd=folder, capture_output=True, text=True, timeout=300)
+
+
 def encoded(image, format="PNG", **options):
     file = io.BytesIO()
     image.save(file, format, **options)

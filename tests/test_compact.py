@@ -1,6 +1,3 @@
-import json
-from pathlib import Path
-
 import numpy as np
 import pytest
 import torch
@@ -64,7 +61,7 @@ def test_a_compact_student_gives_node_features_and_embeds_whole(dataset, compact
 
 
 def test_wording_equals_scikit_learns_tf_idf():
-    grams = [count_grams(text) for text in ("aaaa b", "Aaaa B", "自来水 ferry", "x")]
+    grams = [count_grams(text, 5) for text in ("aaaa b", "Aaaa B", "自来水 ferry", "x")]
     assert torch.equal(grams[0], grams[1])
     counts = lil_array((len(grams), BUCKETS))
     for row, (buckets, times) in enumerate(one.T.numpy() for one in grams):
@@ -77,7 +74,11 @@ def test_wording_equals_scikit_learns_tf_idf():
 
 
 def test_the_hash_of_an_n_gram_never_changes():
-    assert count_grams("é").tolist() == [[10428, 1], [40731, 1], [52803, 1], [79713, 1], [216668, 2]]
+    assert (
+        count_grams("é", 3).tolist()
+        == count_grams("é", 5).tolist()
+        == [[10428, 1], [40731, 1], [52803, 1], [79713, 1], [216668, 2]]
+    )
 
 
 @torch.no_grad()
@@ -101,11 +102,3 @@ def test_a_large_jpeg_scores_nearly_as_its_full_pixels(compact, tmp_path):
         [{"image": tmp_path / "large.jpg"}, {"image": large}]
     )
     assert small["fake_probability"] == pytest.approx(full["fake_probability"], abs=0.005)
-
-
-@pytest.mark.parametrize("name", ["llm-mrd", "glpn"])
-def test_a_checkpoint_of_format_1_scores_as_it_did(name):
-    folder = Path(__file__).parent / "formats" / f"checkpoint-1-{name}"
-    results = pipeline("fake-news-detection", model=str(folder))(POSTS)
-    expected = json.loads((folder / "expected.json").read_text())
-    assert [result["fake_probability"] for result in results] == pytest.approx(expected, abs=1e-4)

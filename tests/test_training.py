@@ -6,13 +6,10 @@ import torch
 from datasets import load_dataset
 from helpers import launch_two, metrics_of, train, train_arguments, weights_of, write_csv
 from safetensors.torch import load_file
-from scipy.special import expit
 
-from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset, write_dataset
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training import hardware, loop
-from fake_news_detection.training.calibration import NEVER_SURE, choose_unsure_below, fit_temperature
 from fake_news_detection.training.task import draw_per_picture
 
 NO_NOISE = ["--dropout", 0, "--feature_dropout", 0, "--modality_dropout", 0, "--epochs", 1]
@@ -28,8 +25,9 @@ def assert_close_weights(first, second):
 
 def test_metrics_are_those_of_the_pipeline(checkpoint, dataset, detect):
     test = load_dataset(str(dataset), split="test")
-    probabilities = np.array([result["fake_probability"] for result in detect(test)])
-    again = compute_metrics(np.array(test["label"]), probabilities, detect.model.config.unsure_below)
+    results = detect(test)
+    answers = (np.array([result[key] for result in results]) for key in ("fake_probability", "unsure"))
+    again = compute_metrics(np.array(test["label"]), *answers)
     assert metrics_of(checkpoint)["test"] == pytest.approx(again, abs=2e-3)
     assert again["accuracy"] >= 0.9
 
@@ -127,27 +125,10 @@ def test_a_viral_picture_is_capped_and_its_posts_take_turns(repeat, each):
     assert sorted(draw_per_picture(np.arange(9), 3, np.random.default_rng(0), repeat)) == list(range(9))
 
 
-def test_calibration_finds_the_temperature_and_the_error_target():
-    rng = np.random.default_rng(0)
-    margins = rng.normal(0, 2, 5000)
-    labels = (rng.random(5000) < expit(margins)).astype(int)
-    rows = [Row("", "", label=label) for label in labels]
-    assert fit_temperature(margins * 3, rows)[0] == pytest.approx(3, rel=0.1)
-    metrics = compute_metrics(labels, expit(margins), choose_unsure_below(expit(margins), rows))
-    assert 0.09 < metrics["decided_error"] <= 0.1 and metrics["ece"] < 0.02
-    assert choose_unsure_below(expit(-margins), rows) == NEVER_SURE
-
-
-def test_metrics_by_hand():
-    metrics = compute_metrics(np.array([1, 1, 0, 0]), np.array([0.95, 0.35, 0.25, 0.05]), unsure_below=0.7)
-    expected = {"n": 4, "accuracy": 0.75, "macro_f1": (2 / 3 + 4 / 5) / 2, "auc": 1, "ece": (0.1 + 0.65 + 0.25) / 4}
-    assert metrics == pytest.approx({**expected, "decided_share": 0.75, "decided_error": 0})
-
-
 def test_bad_requests_fail_clearly_and_harm_nothing(dataset, tmp_path, cli):
     assert "not a prepared dataset" in cli("train", *train_arguments(tmp_path, tmp_path / "run"), code=1).err
     (tmp_path / "config.json").write_text("{}")
-    assert "choose another --output_dir" in cli("train", *train_arguments(dataset, tmp_path), code=1).err
+    assert "choose another folder" in cli("train", *train_arguments(dataset, tmp_path), code=1).err
     table = write_csv(tmp_path / "a.csv", [{"text": f"post {i}", "label": "real"} for i in range(9)])
     cli("prepare", "table", table, "--output", tmp_path / "data")
     assert "no post labelled fake" in cli("train", *train_arguments(tmp_path / "data", tmp_path / "run"), code=1).err

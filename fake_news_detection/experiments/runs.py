@@ -152,7 +152,7 @@ def _identity(options: TrainingOptions) -> dict[str, Any]:
     """A checkpoint's folder may be trained into again, so it is known by its weights."""
     named = [Path(name, "model.safetensors") for name in (options.init, options.feature_model) if name]
     digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in named if file.is_file()]
-    return {**options.public(), "checkpoints": digests}
+    return {**options.settings(), "checkpoints": digests}
 
 
 def _strengths(inputs: np.ndarray | None) -> tuple[float, ...]:

@@ -76,7 +76,7 @@ def ablations_table(experiment: Experiment) -> Lines:
     options = runs.options(model="llm-mrd")
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
-    schedule = {name: value for name, value in options.public().items() if name not in ("seed", "model")}
+    schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model")}
     lines["without feature extractors"] = experiment.student(**schedule | plain)
     return lines
 

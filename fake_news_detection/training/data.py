@@ -17,7 +17,7 @@ from modeling_shared.posts import LABELS, UNLABELLED
 
 logger = logging.getLogger(__name__)
 
-# A kind of post with fewer of one label cannot be evened out: a handful would stand for half of it.
+# A language with fewer of one label cannot be evened out: a handful would stand for half of it.
 MIN_TO_BALANCE = 10
 
 Splits = dict[str, list[Row]]
@@ -77,21 +77,27 @@ def has_near_copy(rows: list[Row], others: list[Row]) -> np.ndarray:
 
 
 def weigh(rows: list[Row]) -> None:
-    """A dataset counts by the square root of its size. Then each kind of post, by its language and whether it has a
-    picture, is made half fake: datasets differ in both, and in their share of fakes, which would be a shortcut."""
+    """A dataset counts by the square root of its size, so that a large one does not drown a small one."""
     weights = np.array(picture_weights(rows))
-    labels = np.array([row.label for row in rows])
     datasets = np.unique([row.dataset for row in rows], return_inverse=True)[1]
-    kinds = np.array([2 * bool(count_han(row.text)) + (row.picture is not None) for row in rows])
     factors = np.bincount(datasets, weights)[datasets] ** -0.5
-    for kind in np.unique(kinds):
-        masks = [(kinds == kind) & (labels == label) for label in range(len(LABELS))]
-        if min(weights[mask].sum() for mask in masks) >= MIN_TO_BALANCE:
-            totals = [(weights * factors)[mask].sum() for mask in masks]
-            for mask, total in zip(masks, totals, strict=True):
-                factors[mask] *= np.mean(totals) / total
     for row, factor in zip(rows, factors * weights.sum() / (weights @ factors), strict=True):
         row.weight = float(factor)
+
+
+def even_weights(rows: list[Row]) -> np.ndarray:
+    """The rows' weights; in a mix of datasets, changed so that each language is half fake.
+
+    Datasets differ in both, and a model that can tell the language would take it for the label.
+    """
+    weights, labels = np.array(picture_weights(rows)), np.array([row.label for row in rows])
+    is_chinese = np.array([bool(count_han(row.text)) for row in rows])
+    for language in (is_chinese, ~is_chinese) if len({row.dataset for row in rows}) > 1 else ():
+        masks = [language & (labels == label) for label in range(len(LABELS))]
+        totals = [weights[mask].sum() for mask in masks]
+        for mask, total in zip(masks, totals, strict=True) if min(totals) >= MIN_TO_BALANCE else ():
+            weights[mask] *= np.mean(totals) / total
+    return weights
 
 
 def readable(rows: list[Row], split: str, store: FeatureStore) -> list[Row]:

@@ -62,6 +62,15 @@ def fit_detector(
     return Fitted(store, splits, stages)
 
 
+def stored_features(model: Any, rows: list[Row], split: str) -> tuple[CachedFeatureStore, list[Row]]:
+    """A store with the features of those rows that the model can read, and those rows."""
+    store = CachedFeatureStore(model, FeatureCache())
+    if not (rows := readable(rows, split, store)):
+        raise ValueError(f"the checkpoint can read none of the {split} posts")
+    load_features(store, rows)
+    return store, rows
+
+
 def load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accelerator | None = None) -> None:
     posts = [row.post() for row in rows]
     if accelerator and accelerator.num_processes > 1:
@@ -78,7 +87,7 @@ def load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accel
 
 
 def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
-    return options.public() | {"mixed_precision": accelerator.mixed_precision, "processes": accelerator.num_processes}
+    return options.settings() | {"mixed_precision": accelerator.mixed_precision, "processes": accelerator.num_processes}
 
 
 def digest_rows(rows: list[Row]) -> str:

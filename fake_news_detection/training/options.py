@@ -27,7 +27,17 @@ _SHAPE = [
     *["variant", "feature_column"],
 ]
 # These say where things go. Changing them does not make a different run.
-_PLACES = ["dataset", "output_dir", "embed_encoders", "report_to", "cache_dir", "cache_max_gb"]
+_PLACES = [
+    "dataset",
+    "output_dir",
+    "embed_encoders",
+    "report_to",
+    "cache_dir",
+    "cache_max_gb",
+    "push_to_hub",
+    "hub_model_id",
+    "public",
+]
 
 
 def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
@@ -52,6 +62,9 @@ class TrainingOptions:
     lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
     lora_epochs: int = option(4, "at most this many with the adapters")
     target_error: float = option(TARGET_ERROR, "the share of the posts not marked unsure that may be wrong")
+    push_to_hub: bool = option(False, "upload the checkpoint afterwards, as `fake-news push` does")
+    hub_model_id: str | None = option(None, "the repo; default: the name of --output_dir")
+    public: bool = option(False, "create a public repo, or upload to one")
 
     seed: int = option(0, "for the initial weights, the order of posts and dropout")
     gradient_accumulation_steps: int = option(1, "steps an update")
@@ -138,7 +151,7 @@ class TrainingOptions:
         """These options, less those that belong to the other model."""
         return cls(model=model, **{name: one for name, one in given.items() if _ONLY_FOR.get(name, model) == model})
 
-    def public(self) -> dict[str, Any]:
+    def settings(self) -> dict[str, Any]:
         """What decides the result, with the paths of models cut to their names."""
         given = {name: value for name, value in vars(self).items() if value is not None and name not in _PLACES}
         return given | {

@@ -1,21 +1,21 @@
 """One training run: datasets in, and a checkpoint with its metrics out."""
 
-import json
 import logging
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+from huggingface_hub import whoami
+from huggingface_hub.utils import validate_repo_id
 
-from dataset_scripts.corpus import Row
+from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
-from modeling_shared.atomic_files import atomic_file
 from modeling_shared.feature_store import FeatureStore
 
-from ..checkpoints import check_replaceable
-from ..metrics import Metrics, compute_metrics
-from ..scoring import answers, predict
+from ..checkpoints import check_replaceable, save_checkpoint
+from ..metrics import Metrics, summarise
+from ..publishing import push
+from ..scoring import score_rows
 from .calibration import fit_trust
 from .data import Splits, join_splits, read_datasets, usable_splits
 from .fitting import TASKS, fit_detector, settings_of
@@ -32,6 +32,10 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     """Leave a checkpoint and metrics.json in `options.output_dir`, and return the metrics."""
     output = Path(options.output_dir)
     check_replaceable(output)
+    repo_id = options.hub_model_id or output.resolve().name
+    if options.push_to_hub:  # A bad name or no login shows now, not after the training.
+        validate_repo_id(repo_id)
+        whoami()
     accelerator = make_accelerator(options)
     logging.getLogger(__package__).setLevel(logging.NOTSET if accelerator.is_main_process else logging.ERROR)
     corpora = read_datasets(options.dataset)
@@ -55,6 +59,7 @@ def train(options: TrainingOptions) -> dict[str, Any]:
         }
     metrics["training"] = {
         "n": len(splits["train"]),
+        "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
         "teacher_rows": _teacher_rows(splits["train"]),
         "best_epoch": progress.best_epoch,
         "history": progress.history,
@@ -62,33 +67,35 @@ def train(options: TrainingOptions) -> dict[str, Any]:
         "settings": settings,
     }
     if accelerator.is_main_process:
-        (output / "metrics.json").unlink(missing_ok=True)
-        store.model.save_pretrained(output, embed_encoders=options.embed_encoders)
-        with atomic_file(output / "metrics.json") as staged:
-            staged.write_text(json.dumps(metrics, indent=2) + "\n", encoding="utf-8")
+        save_checkpoint(store.model, output, metrics, options.embed_encoders)
         for name in PROGRESS_FILES:
             (output / name).unlink(missing_ok=True)
     for name in HELD_OUT:
         logger.info("%s: %s", name, summarise(metrics[name]))
     logger.info("Saved the weights of epoch %d in %s", progress.best_epoch, output)
+    is_main = accelerator.is_main_process
     accelerator.end_training()
+    if options.push_to_hub and is_main:
+        try:
+            logger.info("Uploaded: %s", push(str(output), repo_id, options.public))
+        except (OSError, ValueError) as error:
+            raise OSError(
+                f"{error}\nThe checkpoint is saved; retry with `fake-news push {output} {repo_id}`"
+            ) from error
     return metrics
-
-
-def score_rows(store: FeatureStore, rows: list[Row], transductive: bool = False) -> Metrics:
-    if not rows:
-        return {"n": 0}
-    margins = predict(store, rows, transductive).margins
-    return compute_metrics(np.array([row.label for row in rows]), *answers(store, rows, margins))
-
-
-def summarise(metrics: Metrics) -> str:
-    names = ("n", "accuracy", "macro_f1", "auc", "ece", "decided_share", "decided_error")
-    return ", ".join(f"{name} {round(value, 3)}" for name in names if (value := metrics.get(name)) is not None)
 
 
 def _score(store: FeatureStore, splits: Splits, transductive: bool = False) -> dict[str, Metrics]:
     return {name: score_rows(store, splits[name], transductive) for name in HELD_OUT}
+
+
+def _describe(corpus: Corpus) -> dict[str, Any]:
+    teachers = {
+        column: [entry.get("model") or "an unnamed model" for entry in entries]
+        for column, entries in corpus.about.get("teacher", {}).items()
+        if column != "embeddings"
+    }
+    return {"credit": corpus.about.get("credit"), "teachers": teachers}
 
 
 def _teacher_rows(rows: list[Row]) -> dict[str, int]:

@@ -10,11 +10,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.corpus import Row
 from modeling_shared.posts import LABELS, UNLABELLED
 from modeling_shared.wording import BUCKETS, count_grams
 
 from .calibration import fit_temperature
+from .data import even_weights
 
 MIN_POSTS_A_GRAM = 2
 INVERSE_PENALTIES = (3, 10, 30, 100)
@@ -29,7 +30,7 @@ def fit_wording(model: Any, train: list[Row], validation: list[Row], network_mar
     rows = [row for row in train if row.label != UNLABELLED and row.post().text] if model.wording else []
     if len({row.label for row in rows}) < len(LABELS):
         return
-    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    labels, weights = np.array([row.label for row in rows]), even_weights(rows)
     counts, held_out = (_log_counts(some, model.config.longest_gram) for some in (rows, validation))
     old_idf, old_weight = (buffer.cpu().numpy() for buffer in (model.wording.idf, model.wording.weight))
     idf = _gram_scales(counts, labels, weights)

@@ -1,0 +1,1 @@
+"""The review app. Only `page` and `uploads` need Gradio."""

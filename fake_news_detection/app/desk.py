@@ -1,0 +1,138 @@
+"""A detector and a memory that many people use at once, and the review queue of one of them."""
+
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from dataset_scripts.copies import Copies
+from dataset_scripts.corpus import Row
+from dataset_scripts.tables.table_posts import PostTable
+from modeling_shared.claim_matching import MIN_QUOTING_COSINE
+from modeling_shared.feature_store import in_steps
+from modeling_shared.memory import Memory
+from modeling_shared.memory_descriptors import DescribedPicture
+from modeling_shared.memory_search import MIN_PICTURE_COSINE
+from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
+from modeling_shared.posts import Post
+
+from ..detection import detect_records, readable_post
+
+MAX_QUEUE_ROWS = 10_000
+# A queue holds the models for this many posts at a time, so that other people's posts get a turn.
+POSTS_PER_TURN = 32
+MIN_COSINES = {"text": MIN_QUOTING_COSINE, "image": MIN_PICTURE_COSINE}
+
+
+@dataclass
+class Item:
+    row: int
+    text: str
+    post: Post | None  # None where the row could not be scored.
+    result: Result
+    vectors: dict[str, Tensor]  # The memory's, to tell which verdicts might match it.
+    group: int = 0
+    verdict: str | None = None
+
+    @property
+    def is_settled(self) -> bool:
+        return bool(self.verdict or (self.result["evidence"] and not self.result["unsure"]))
+
+
+class Desk:
+    def __init__(self, detect: FakeNewsPipeline, folder: Path) -> None:
+        self.detect, self.memory = detect, Memory(folder)
+        self.memory.descriptors.borrow(detect.model.encoders, detect.processor)
+        self._models = threading.Lock()  # A tokenizer's settings change from call to call.
+
+    def score(self, text: str | None, image: Any) -> Result:
+        with self._models:
+            return self.detect({"text": text, "image": image}, memory=self.memory)
+
+    def add_verdict(self, text: str | None, image: Any, label: str, note: str | None = None) -> str:
+        """Under an id made from the post: a spreadsheet's own ids may come again tomorrow, for other posts."""
+        with self._models:
+            return self.memory.add({"text": text, "image": image, "label": label, "note": note})[0]
+
+    def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:
+        records = list(islice(table.records(), MAX_QUEUE_ROWS + 1))
+        if not 0 < len(records) <= MAX_QUEUE_ROWS:
+            raise ValueError(f"a queue has from 1 to {MAX_QUEUE_ROWS:,} rows; score more with `fake-news detect`")
+        items: list[Item] = []
+        for step in in_steps(records, POSTS_PER_TURN):
+            advance(len(items), len(records))
+            with self._models:
+                results = list(detect_records(table, self.detect, self.memory if len(self.memory) else None, step))
+                posts = [
+                    None if "error" in one else readable_post(table, r) for r, one in zip(step, results, strict=True)
+                ]
+                vectors = self._vectors(posts)
+            for record, *parts in zip(step, posts, results, vectors, strict=True):
+                items.append(Item(len(items) + 1, str(record.get(*table.names("text")) or ""), *parts))
+        _group(items)
+        return items
+
+    def mark(self, items: list[Item], item: Item, label: str, note: str | None = None) -> None:
+        if item.post is None:
+            raise ValueError("this row could not be read, so it cannot be marked")
+        self.add_verdict(item.text, item.post.picture, label, note)
+        item.verdict = label
+        self.refresh(items, item.post)
+
+    def refresh(self, items: list[Item], judged: Post) -> None:
+        """Score again those items that are near enough to a post just judged to match it."""
+        with self._models:
+            (theirs,) = self._vectors([judged])
+        near = [(item, item.post) for item in items if item.post and _might_match(item.vectors, theirs)]
+        for step in in_steps(near, POSTS_PER_TURN):
+            with self._models:
+                results = self.detect([{"text": i.text, "image": post.picture} for i, post in step], memory=self.memory)
+            for (item, post), result in zip(step, results, strict=True):
+                item.result.update(result, warnings=item.result["warnings"])
+                if item.verdict and post == judged:  # One post has one verdict: the latest.
+                    item.verdict = result["label"]
+
+    def _vectors(self, posts: Sequence[Post | None]) -> list[dict[str, Tensor]]:
+        descriptors, found = self.memory.descriptors, []
+        texts = descriptors.texts(post.text for post in posts if post and post.text)
+        pictures = descriptors.pictures((post.picture for post in posts if post and post.picture), to_look_up=True)
+        for post in posts:
+            picture = pictures[post.picture] if post and post.picture else None
+            found.append(
+                ({"text": texts[post.text][None]} if post and post.text else {})
+                | ({"image": picture.vectors} if isinstance(picture, DescribedPicture) else {})
+            )
+        return found
+
+
+def ranked(items: list[Item]) -> list[Item]:
+    """What is still to review comes first: groups of near-copies, by their likeliest fake. Unread rows come last."""
+    risks: dict[int, float] = {}
+    for item in items:
+        risks[item.group] = max(
+            risks.get(item.group, 0), 0 if item.is_settled else item.result["fake_probability"] or 0
+        )
+    return sorted(
+        items,
+        key=lambda i: (i.post is None, i.is_settled, -risks[i.group], i.group, -(i.result["fake_probability"] or 0)),
+    )
+
+
+def _might_match(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> bool:
+    # Less a margin, since stored vectors are rounded.
+    return any(
+        torch.max(ours[side] @ theirs[side].T) > MIN_COSINES[side] - 0.01 for side in ours.keys() & theirs.keys()
+    )
+
+
+def _group(items: list[Item]) -> None:
+    """A group is named after its first row."""
+    copies = Copies([Row("", item.text if item.post else "", item.post and item.post.picture) for item in items])
+    firsts: dict[int, int] = {}
+    for item, group in zip(items, copies.groups.tolist(), strict=True):
+        item.group = firsts.setdefault(group, item.row)

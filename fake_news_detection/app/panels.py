@@ -1,0 +1,65 @@
+"""Results as the page shows them. The template escapes every text."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Template
+
+from modeling_shared.memory import Memory
+from modeling_shared.pictures import Picture
+from modeling_shared.pipeline_detector import Result
+
+from ..thumbnails import thumbnail_url
+from .desk import Item, ranked
+
+QUEUE_HEADER = ["row", "P(fake)", "status", "copies", "text"]
+PICTURE_SIDE = 320
+VERDICTS_SHOWN = 3
+_PANEL = Template(Path(__file__).with_name("panel.html").read_text(encoding="utf-8"), autoescape=True)
+
+
+def result_panel(result: Result, text: str | None, picture: Picture | None, memory: Memory) -> str:
+    verdicts = [
+        {**match, "picture": thumbnail_url(Picture.of((memory.get(match["id"]) or {}).get("thumbnail")), PICTURE_SIDE)}
+        for match in result["evidence"][:VERDICTS_SHOWN]
+    ]
+    return _PANEL.render(
+        result=result, text=text or "", picture=thumbnail_url(picture, PICTURE_SIDE), verdicts=verdicts
+    )
+
+
+def queue_rows(items: list[Item]) -> list[list[Any]]:
+    sizes = Counter(item.group for item in items)
+    return [
+        [
+            item.row,
+            "" if item.post is None else f"{item.result['fake_probability']:.2f}",
+            _status(item),
+            f"{sizes[item.group]} like row {item.group}" if sizes[item.group] > 1 else "",
+            item.result.get("error") or item.text[:160] or "(a picture)",
+        ]
+        for item in ranked(items)
+    ]
+
+
+def exported_rows(items: list[Item]) -> list[Result]:
+    """In the queue's order, each after what the review adds. The table's own columns of those names get a prefix."""
+    rows = []
+    for item in ranked(items):
+        row: Result = {"row": item.row, "group": item.group, "verdict": item.verdict}
+        for name, value in item.result.items():
+            while name in row:
+                name = f"input_{name}"
+            row[name] = value
+        rows.append(row)
+    return rows
+
+
+def _status(item: Item) -> str:
+    result = item.result
+    if item.verdict or item.post is None:
+        return f"marked {item.verdict}" if item.verdict else "error"
+    if result["evidence"]:
+        return f"{'resembles' if result['unsure'] else 'repost of'} a {result['label']} post"
+    return "unsure" if result["unsure"] else f"likely {result['label']}"

@@ -1,0 +1,56 @@
+"""An evaluation as one HTML file, with its figures and pictures inside it."""
+
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Template
+from matplotlib.figure import Figure
+
+from modeling_shared.atomic_files import write_text
+from modeling_shared.posts import LABELS
+
+from ..thumbnails import data_url, thumbnail_url
+from .figures import FIGURES
+from .scores import Scored
+from .summary import class_table, slice_table
+
+WORST_ERRORS = 20
+THUMBNAIL_SIDE = 160
+
+
+def write_report(path: Path, title: str, scored: Scored, metrics: dict[str, Any]) -> None:
+    template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
+    page = template.render(
+        title=title,
+        tables=[slice_table(metrics), class_table(metrics)],
+        figures={name: _draw(draw, scored) for name, draw in FIGURES.items()},
+        errors=_worst_errors(scored),
+    )
+    write_text(path, page)
+
+
+def _worst_errors(scored: Scored) -> list[dict[str, Any]]:
+    """One post for each picture, or a viral one would fill the list."""
+    gaps, firsts = np.abs(scored.probabilities - scored.labels), {}
+    for number in np.argsort(-gaps, kind="stable")[: (gaps > 0.5).sum()]:
+        firsts.setdefault(scored.rows[number].picture or scored.rows[number].text, number)
+    return [
+        {
+            "row": scored.rows[number],
+            "label": LABELS[scored.labels[number]],
+            "probability": scored.probabilities[number],
+            "unsure": scored.unsure[number],
+            "picture": thumbnail_url(scored.rows[number].picture, THUMBNAIL_SIDE),
+        }
+        for number in list(firsts.values())[:WORST_ERRORS]
+    ]
+
+
+def _draw(draw: Callable[[Any, Scored], None], scored: Scored) -> str:
+    figure, file = Figure(figsize=(4, 3.6), dpi=150, layout="constrained"), io.BytesIO()
+    draw(figure.subplots(), scored)
+    figure.savefig(file, format="png")
+    return data_url(file.getvalue(), "png")

@@ -1,0 +1,62 @@
+"""A checkpoint's README.md, from its config and its metrics."""
+
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import EvalResult, ModelCardData
+from jinja2 import Template
+
+from dataset_scripts.audit_report import quoted
+from modeling_shared.configuration_detector import TASK
+
+# While a card has this line, saving the checkpoint again replaces it.
+GENERATED = "<!-- Written by fake-news-detection. Delete this line to keep your own changes. -->"
+SCORES = {
+    "accuracy": "accuracy",
+    "macro_f1": "macro-F1",
+    "auc": "AUC",
+    "ece": "calibration error",
+    "decided_share": "decided",
+    "decided_error": "wrong if decided",
+}
+
+
+def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
+    data = metrics.get("training", {}).get("datasets", {})
+    by_dataset = metrics.get("datasets") or {next(iter(data), "the training dataset"): metrics}
+    scored = [
+        (dataset, split, splits[split])
+        for dataset, splits in by_dataset.items()
+        for split in ("validation", "test")
+        if splits.get(split, {}).get("n")
+    ]
+    results = [
+        EvalResult("text-classification", dataset, dataset, score, round(one[score], 4), dataset_split=split)
+        for dataset, split, one in scored
+        for score in SCORES
+        if one.get(score) is not None
+    ]
+    header = ModelCardData(
+        model_name=name,
+        library_name="transformers",
+        tags=[TASK, config.model_type, "custom_code"],
+        base_model=sorted({one["repo"] for one in config.encoders.values() if "/" in one["repo"]}) or None,
+        eval_results=results or None,
+    )
+    source = Path(__file__).with_name("template.md").read_text(encoding="utf-8")
+    return Template(source, trim_blocks=True, keep_trailing_newline=True).render(
+        header=header.to_yaml(),
+        generated=GENERATED,
+        name=name,
+        config=config,
+        metrics=metrics,
+        scored=scored,
+        columns=SCORES,
+        cells=_cells,
+        quoted=quoted,
+    )
+
+
+def _cells(metrics: dict[str, Any]) -> str:
+    scores = ["" if metrics.get(score) is None else f"{metrics[score]:.3f}" for score in SCORES]
+    return " | ".join([f"{metrics['n']:,}", *scores])

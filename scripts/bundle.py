@@ -1,0 +1,65 @@
+"""Train the checkpoint that ships in the package, and write it there with its card.
+
+    python scripts/bundle.py --data data --runs runs/bundle
+
+`--data` holds the prepared benchmarks, with their imported rationales (docs/benchmarks.md). Finished runs are reused.
+"""
+
+import argparse
+import json
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from safetensors.torch import save_file
+
+from dataset_scripts.storage import read_dataset
+from fake_news_cli.main import main as fake_news
+from fake_news_detection.checkpoints import BUNDLED_FOLDER, METRICS_FILE, load_model, save_checkpoint
+from fake_news_detection.scoring import score_rows
+from fake_news_detection.training.fitting import stored_features
+
+# Weibo21 is for research only: it is never trained on, and is scored where Weibo, which it overlaps, is left out.
+BENCHMARKS = ("mediaeval", "pheme", "weibo", "gossipcop")
+LEFT_OUT = {"gossipcop": ["gossipcop"], "weibo": ["weibo", "weibo21"], "pheme": ["pheme"]}
+# The network often meets a post without its picture, so that the lack of one tells it nothing.
+SETTINGS = ["--modality_dropout", "0.3", "--patience", "2", "--batch_size", "128"]
+SHIPPED = ("config.json", "processor_config.json", METRICS_FILE, "README.md")
+
+
+def trained(folder: Path, datasets: list[Path]) -> Any:
+    command = ["train", "--dataset", *map(str, datasets), "--output_dir", str(folder), *SETTINGS]
+    if not (folder / METRICS_FILE).exists() and fake_news(command):
+        raise SystemExit(1)
+    return load_model(str(folder))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path("data"))
+    parser.add_argument("--runs", type=Path, default=Path("runs/bundle"))
+    args = parser.parse_args()
+
+    model = trained(args.runs / "all", [args.data / name for name in BENCHMARKS])
+    metrics = json.loads((args.runs / "all" / METRICS_FILE).read_bytes()) | {"left_out": {}}
+    for left_out, scored in LEFT_OUT.items():
+        other = trained(
+            args.runs / f"without-{left_out}", [args.data / name for name in BENCHMARKS if name != left_out]
+        )
+        for name in scored:
+            corpus = read_dataset(args.data / name)
+            metrics["left_out"][name] = score_rows(*stored_features(other, corpus.split("test"), "test"))
+
+    with tempfile.TemporaryDirectory() as scratch:
+        save_checkpoint(model, staged := Path(scratch, "bundled"), metrics)
+        BUNDLED_FOLDER.mkdir(exist_ok=True)
+        for name in SHIPPED:  # Not the code, which the package has.
+            shutil.copyfile(staged / name, BUNDLED_FOLDER / name)
+        shutil.copyfile(staged / "README.md", BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
+    halves = {key: one.half() if one.is_floating_point() else one for key, one in model.trained_state().items()}
+    save_file(halves, BUNDLED_FOLDER / "model.safetensors", {"format": "pt"})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,50 @@
+"""What released versions wrote must open for ever. Add a file to formats/ for each new format, and change none."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import picture, sentence
+from transformers import pipeline
+
+from dataset_scripts.storage import read_dataset
+from fake_news_detection import Memory
+
+FORMATS = Path(__file__).parent / "formats"
+POSTS = [
+    {"text": sentence(1, True), "image": picture(1, True)},
+    {"text": "自来水里被人投毒了 " + sentence(2), "image": None},
+    {"text": None, "image": picture(3)},
+    {"text": sentence(1, True), "image": picture(3)},
+]
+
+
+def unpack(name, folder):
+    shutil.unpack_archive(FORMATS / f"{name}.zip", folder)
+    return folder, json.loads((folder / "expected.json").read_text())
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in FORMATS.glob("checkpoint-*.zip")))
+def test_a_checkpoint_scores_as_it_did_and_again_once_saved(name, tmp_path):
+    folder, expected = unpack(name, tmp_path / "old")
+    pipeline("fake-news-detection", model=str(folder)).save_pretrained(tmp_path / "new")
+    for model in (folder, tmp_path / "new"):
+        results = pipeline("fake-news-detection", model=str(model))(POSTS)
+        assert [result["fake_probability"] for result in results] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_memory_keeps_its_verdicts_and_takes_more(hub, tmp_path):
+    folder, expected = unpack("memory-1", tmp_path)
+    memory = Memory(folder, create=False)
+    assert [{**one, "thumbnail": len(one["thumbnail"] or b"")} for one in memory] == expected
+    memory.add({"id": "new", "text": sentence(9), "image": picture(9), "label": "real"})
+    assert memory.match(sentence(9))[0]["id"] == "new" and len(memory) == len(expected) + 1
+
+
+def test_a_dataset_keeps_its_rows(tmp_path):
+    folder, expected = unpack("dataset-1", tmp_path)
+    corpus = read_dataset(folder)
+    assert [
+        [r.id, r.text, r.picture and r.picture.digest, r.label, r.split, sorted(r.columns)] for r in corpus.rows
+    ] == expected
