@@ -2,8 +2,8 @@
 
     python -m benchmarks.learning_curve --dataset data/pheme --init runs/bundle/without-pheme
 
-The labels are drawn from the training split, and a model holds some of them back to stop and calibrate on. Scores are on
-the dataset's validation split, which none of them sees.
+The labels are drawn from the training split, and a model holds some of them back to stop and calibrate on. Scores are
+on the dataset's validation split, which none of them sees.
 """
 
 import argparse

@@ -8,6 +8,8 @@ from modeling_shared.posts import UNLABELLED
 from .arguments import add_model_arguments, add_rule_arguments, command_parser
 from .terminal import show_table
 
+WIDTH = 160  # No figure is cut short.
+
 
 def main(argv: list[str]) -> None:
     parser = command_parser("evaluate")
@@ -43,9 +45,9 @@ def main(argv: list[str]) -> None:
     if args.json:
         print(json.dumps({**metrics, "unreadable": len(rows) - len(kept)}, ensure_ascii=False, indent=2))
     else:
-        show_table(*slice_table(metrics))
+        show_table(*slice_table(metrics), WIDTH)
         print()
-        show_table(*class_table(metrics))
+        show_table(*class_table(metrics), WIDTH)
     if args.report:
         from fake_news_detection.evaluation.report import write_report
 

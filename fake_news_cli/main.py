@@ -46,6 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     except KeyboardInterrupt:
         return 130
+    except _network_error() as error:
+        print(f"error: the connection failed ({error}); run the command again to go on", file=sys.stderr)
+        return 1
+
+
+def _network_error() -> type[Exception]:
+    """The Hub's client raises these, which are no OSErrors. Imported only after a failure, so --help stays quick."""
+    import httpx2
+
+    return httpx2.TransportError
 
 
 def _set_up_output() -> None:

@@ -7,11 +7,12 @@ from rich.table import Table
 from rich.text import Text
 
 
-def show_table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> None:
+def show_table(header: Iterable[str], rows: Iterable[Iterable[object]], width: int | None = None) -> None:
+    """Cells are wrapped and cut to fit `width`, by default the terminal's."""
     table = Table(*header, box=None)
     for cells in rows:
         table.add_row(*(Text(printable(cell)) for cell in cells))
-    Console().print(table)
+    Console(width=width).print(table)
 
 
 def printable(value: object) -> str:

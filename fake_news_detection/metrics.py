@@ -54,7 +54,8 @@ def weighted_scores(
     """Every score under each row of `weights`; NaN where it has no meaning."""
     guesses, total = probabilities > 0.5, weights.sum(1)
     right, decided = guesses == labels, np.ones(len(labels), bool) if unsure is None else ~unsure
-    per_class, occurs = {}, []
+    per_class: dict[str, np.ndarray] = {}
+    occurs = []
     for number, name in enumerate(LABELS):
         hits, given, true = (
             weights @ mask for mask in (right & (labels == number), guesses == number, labels == number)

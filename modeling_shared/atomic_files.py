@@ -6,13 +6,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from safetensors import SafetensorError
+
 
 @contextmanager
 def staging_folder(inside: Path) -> Iterator[Path]:
     """A hidden scratch folder from which files reach `inside` by a rename."""
     inside.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".staging-", dir=inside) as folder:
-        yield Path(folder)
+        try:
+            yield Path(folder)
+        except SafetensorError as error:  # Its form of "no space left".
+            raise OSError(f"cannot write in {inside}: {error}") from error
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class DetectorConfig(PreTrainedConfig):
         max_text_tokens: where the text encoder cuts a post.
         label_smoothing: in every cross-entropy; the papers have none.
         use_wording, wording_share: whether there is a linear model on the text's n-grams, and its share of the logits.
+        wording_share_with_picture: its share for a post that has a picture, if that is another.
         longest_gram: in characters, of the wording model.
         temperature, bias: calibration: the logits are divided by one, and the other is added to their difference.
         target_error, unsure_below: a post with a lower `score` is unsure, for that error among the rest of validation.
@@ -38,6 +39,7 @@ class DetectorConfig(PreTrainedConfig):
     label_smoothing: float = 0.0
     use_wording: bool = False
     wording_share: float = 0.0
+    wording_share_with_picture: float | None = None
     longest_gram: int = 3
     temperature: float = 1.0
     bias: float = 0.0

@@ -74,12 +74,15 @@ class DetectorModel(PreTrainedModel):
 
         A post with no text has no m: 0 in the sum, and NaN in the result.
         """
-        share, margins, halves = self.config.wording_share, None, logits.new_tensor([-0.5, 0.5])
-        if share:
-            logits = (1 - share) * logits
-        if share and self.wording and "wording" in features:
+        margins, halves = None, logits.new_tensor([-0.5, 0.5])
+        shares = logits.new_full((len(logits), 1), self.config.wording_share)
+        if self.config.wording_share and self.config.wording_share_with_picture:
+            for name in features.keys() & self.config.features_of("image"):
+                shares[features[name].rows >= 0] = self.config.wording_share_with_picture
+        logits = (1 - shares) * logits
+        if self.config.wording_share and self.wording and "wording" in features:
             margins = self.wording(features["wording"])
-            logits = logits + share * margins[:, None].to(logits.dtype) * halves
+            logits = logits + shares * margins[:, None].to(logits.dtype) * halves
             margins = margins.masked_fill(features["wording"].rows < 0, float("nan"))
         return logits / self.config.temperature + self.config.bias * halves, margins
 

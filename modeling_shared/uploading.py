@@ -47,7 +47,7 @@ def upload(
     repo_id = hub.create_repo(repo_id, repo_type=repo_type, private=private is not False, exist_ok=True).repo_id
     if (branch := commit.get("revision")) and not branch.startswith("refs/pr/") and not commit.get("create_pr"):
         hub.create_branch(repo_id, branch=branch, repo_type=repo_type, exist_ok=True)
-    repo = hub.repo_info(repo_id, repo_type=repo_type, revision=branch)
+    repo: Any = hub.repo_info(repo_id, repo_type=repo_type, revision=branch)
     if private is not False and not repo.private:
         raise ValueError(f"{repo_id} is public; to upload there, say so with --public (in Python, private=False)")
     there = [file.rfilename for file in repo.siblings or []]

@@ -50,6 +50,17 @@ def test_compact_has_three_views_and_reads_wording(compact):
     assert fake["wording"]["fake_probability"] > 0.9 > 0.1 > real["wording"]["fake_probability"]
 
 
+def test_posts_with_a_picture_can_have_a_share_of_their_own(compact):
+    detect = pipeline("fake-news-detection", model=str(compact))
+
+    def scores(without, with_picture):
+        detect.model.config.update({"wording_share": without, "wording_share_with_picture": with_picture})
+        return [result["fake_probability"] for result in detect(POSTS[:2])]
+
+    assert scores(0.8, 0.2) == pytest.approx([scores(0.2, None)[0], scores(0.8, None)[1]])
+    assert scores(0.8, 0.2)[0] != pytest.approx(scores(0.8, None)[0])
+
+
 def test_a_model_that_reads_no_text_has_no_wording(dataset, tmp_path):
     assert not AutoModel.from_pretrained(train(dataset, tmp_path, *COMPACT, "--views", "image")).config.use_wording
 

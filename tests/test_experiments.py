@@ -13,7 +13,7 @@ QUICK = [*COMPACT, "--epochs", 1, "--hidden_size", 24, "--batch_size", 64]
 
 def lines_of(text):
     cells = ([cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|"))
-    return {name: values for name, *values in cells}
+    return {name: values for name, *values in reversed(list(cells))}
 
 
 def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path, cli, monkeypatch):

@@ -15,7 +15,7 @@ from transformers import AutoModel, pipeline
 import fake_news_detection  # noqa: F401
 from dataset_scripts.corpus import Row, picture_weights
 from fake_news_detection.metrics import compute_metrics
-from fake_news_detection.training.data import join_splits
+from fake_news_detection.training.data import even_weights, join_splits
 from modeling_shared.pictures import Picture
 
 POSTS = [{"text": sentence(1, True), "image": picture(1, True)}, {"text": sentence(2)}]
@@ -88,7 +88,7 @@ def test_init_refuses_another_shape_and_gives_glpn_a_student(compact, glpn, unle
     assert json.loads((tmp_path / "next" / "config.json").read_text())["student"]
 
 
-def test_several_datasets_lose_copies_and_neither_language_nor_picture_tells_the_label():
+def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_the_label():
     def part(text_of, fakes, count, has_picture=False):
         rows = [Row(str(i), text_of(i), label=int(i % 10 < fakes)) for i in range(count)]
         for i, row in enumerate(rows if has_picture else []):
@@ -103,9 +103,11 @@ def test_several_datasets_lose_copies_and_neither_language_nor_picture_tells_the
     parts["pictures"]["train"][0].text = f"RT @someone {parts['english']['test'][0].text.upper()}"
     train_rows = join_splits(parts)["train"]
     assert len(train_rows) == 180 + 100 + 80 - 1
-    for name in parts:
-        rows = [row for row in train_rows if row.dataset == name]
-        assert np.average([row.label for row in rows], weights=picture_weights(rows)) == pytest.approx(0.5)
+    labels, names = (np.array([getattr(row, key) for row in train_rows]) for key in ("label", "dataset"))
+    weights, even = np.array(picture_weights(train_rows)), even_weights(train_rows)
+    assert weights[names == "english"].sum() / weights[names == "chinese"].sum() == pytest.approx(1.8**0.5)
+    for language in (names == "chinese", names != "chinese"):
+        assert np.average(labels[language], weights=even[language]) == pytest.approx(0.5)
 
 
 def test_a_run_on_several_datasets_scores_each(dataset, unlearnable, tmp_path):

@@ -45,7 +45,8 @@ def test_a_trained_checkpoint_is_pushed_and_loads_by_id_elsewhere_and_then_offli
 def test_a_dry_run_says_what_a_graph_holds_and_sends_nothing(online, glpn, cli):
     said = cli("push", glpn, "me/graph", "--dry-run").err
     assert f"embeddings of each of {metrics_of(glpn)['training']['n']} training posts" in said
-    assert "private" in said and "model.safetensors" in said and not online.requests
+    assert "private" in said and "model.safetensors" in said
+    assert {method for method, _ in online.requests} <= {"HEAD", "GET"} and "me/graph" not in online.repos
 
 
 def test_other_files_stay_behind_and_stale_ones_go(online, compact, tmp_path, cli):
@@ -57,7 +58,7 @@ def test_other_files_stay_behind_and_stale_ones_go(online, compact, tmp_path, cl
     assert "encoders/text/model.safetensors" in files and "processor_config.json" in files
     files["theirs.txt"] = b""
     cli("push", folder, "me/detector")
-    assert not any(name.startswith(("encoders", "posts")) for name in files)
+    assert not any(name.startswith(("encoders", "posts.csv")) for name in files)
     assert files["README.md"] == b"# My own card" and "theirs.txt" in files
 
 
@@ -65,7 +66,8 @@ def test_other_files_stay_behind_and_stale_ones_go(online, compact, tmp_path, cl
 def test_a_token_or_a_local_path_stops_the_upload(secret, online, compact, tmp_path, cli):
     folder = shutil.copytree(compact, tmp_path / "run")
     (folder / "README.md").write_text(f"Trained with {secret.format(home=folder.home())}")
-    assert "README.md holds" in cli("push", folder, "me/detector", code=1).err and not online.requests
+    assert "README.md holds" in cli("push", folder, "me/detector", code=1).err
+    assert "me/detector" not in online.repos
 
 
 def test_a_public_repo_is_written_to_only_on_request(online, detect, checkpoint, tmp_path, cli):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from datasets import load_dataset
 from helpers import json_lines, metrics_of, picture, sentence, write_csv
 from PIL import Image
 from scipy.special import expit
@@ -57,11 +58,10 @@ def test_the_hash_of_a_word_never_changes():
 
 
 @pytest.mark.parametrize("trained", ["compact", "glpn"])
-def test_another_language_or_kind_of_picture_is_unsure(trained, request):
+def test_another_language_or_kind_of_picture_is_unsure(trained, request, dataset):
     detect = pipeline("fake-news-detection", model=str(request.getfixturevalue(trained)))
     detect.model.config.unsure_below = 0.5
-    usual = detect([{"text": sentence(i, True), "image": picture(i, True)} for i in range(1, 40, 2)])
-    assert sum(result["unsure"] for result in usual) < len(usual) / 2
+    assert not any(result["unsure"] for result in detect(load_dataset(str(dataset), split="validation")))
     foreign, odd = detect([FOREIGN, {"image": Image.new("RGB", (40, 40), "lime")}])
     assert foreign["unsure"] and "language" in foreign["unfamiliar"]
     assert odd["unsure"] and odd["unfamiliar"] == ["picture"]

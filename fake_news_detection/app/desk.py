@@ -18,6 +18,7 @@ from modeling_shared.feature_store import in_steps
 from modeling_shared.memory import Memory
 from modeling_shared.memory_descriptors import DescribedPicture
 from modeling_shared.memory_search import MIN_PICTURE_COSINE
+from modeling_shared.pictures import Picture
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.posts import Post
 
@@ -38,6 +39,10 @@ class Item:
     vectors: dict[str, Tensor]  # The memory's, to tell which verdicts might match it.
     group: int = 0
     verdict: str | None = None
+
+    @property
+    def picture(self) -> Picture | None:
+        return self.post.picture if self.post else None
 
     @property
     def is_settled(self) -> bool:
@@ -72,8 +77,8 @@ class Desk:
                     None if "error" in one else readable_post(table, r) for r, one in zip(step, results, strict=True)
                 ]
                 vectors = self._vectors(posts)
-            for record, *parts in zip(step, posts, results, vectors, strict=True):
-                items.append(Item(len(items) + 1, str(record.get(*table.names("text")) or ""), *parts))
+            for record, post, result, own in zip(step, posts, results, vectors, strict=True):
+                items.append(Item(len(items) + 1, str(record.get(*table.names("text")) or ""), post, result, own))
         _group(items)
         return items
 
@@ -132,7 +137,7 @@ def _might_match(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> bool:
 
 def _group(items: list[Item]) -> None:
     """A group is named after its first row."""
-    copies = Copies([Row("", item.text if item.post else "", item.post and item.post.picture) for item in items])
+    copies = Copies([Row("", item.text if item.post else "", item.picture) for item in items])
     firsts: dict[int, int] = {}
     for item, group in zip(items, copies.groups.tolist(), strict=True):
         item.group = firsts.setdefault(group, item.row)

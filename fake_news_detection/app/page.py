@@ -60,7 +60,7 @@ def explained(handle: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _queue_view() -> gr.Dataframe:
-    widths = ["9%", "12%", "20%", "15%", "44%"]
+    widths: list[str | int] = ["9%", "12%", "20%", "15%", "44%"]
     return gr.Dataframe(
         headers=QUEUE_HEADER,
         type="array",
@@ -122,7 +122,7 @@ def _queue_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
             note, marks = _verdict_controls()
 
     def panel_of(item: Item) -> str:
-        return result_panel(item.result, item.text, item.post and item.post.picture, desk.memory)
+        return result_panel(item.result, item.text, item.picture, desk.memory)
 
     @explained
     def load(table: str | None, pictures: list[str] | None, progress: gr.Progress = gr.Progress()) -> tuple:  # noqa: B008
@@ -168,7 +168,8 @@ def _api(desk: Desk) -> None:
     with gr.Row(visible=False):
         label, text, note = gr.Textbox(), gr.Textbox(), gr.Textbox()
         file, files, answer, call = gr.File(), gr.File(file_count="multiple"), gr.JSON(), gr.Button()
-    for handle, inputs in {score: [text, file], mark: [label, text, file, note], rank: [file, files]}.items():
+    calls: dict[Any, list[Any]] = {score: [text, file], mark: [label, text, file, note], rank: [file, files]}
+    for handle, inputs in calls.items():
         call.click(explained(handle), inputs, answer, api_name=handle.__name__)
 
 

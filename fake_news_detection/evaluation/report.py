@@ -34,7 +34,8 @@ def write_report(path: Path, title: str, scored: Scored, metrics: dict[str, Any]
 
 def _worst_errors(scored: Scored) -> list[dict[str, Any]]:
     """One post for each picture, or a viral one would fill the list."""
-    gaps, firsts = np.abs(scored.probabilities - scored.labels), {}
+    gaps = np.abs(scored.probabilities - scored.labels)
+    firsts: dict[object, int] = {}
     for number in np.argsort(-gaps, kind="stable")[: (gaps > 0.5).sum()]:
         firsts.setdefault(scored.rows[number].picture or scored.rows[number].text, number)
     return [

@@ -6,11 +6,13 @@ import numpy as np
 from scipy.special import expit
 
 from dataset_scripts.corpus import Row, picture_weights
+from model_cards.render import SCORES
 
 from ..metrics import compute_metrics, resample, weighted_scores
 from .tables import TABLES, Experiment, Lines
 
 TEST_SCORES = {"accuracy": "test accuracy", "f1_fake": "F1 fake", "f1_real": "F1 real", "auc": "AUC"}
+TRUST_SCORES = ("auc", "ece", "decided_share", "decided_error")
 
 
 def render(name: str, experiment: Experiment, with_test: bool) -> str:
@@ -26,9 +28,22 @@ def render(name: str, experiment: Experiment, with_test: bool) -> str:
             f"n = {len(validation):,} (validation), {len(test):,} (test)",
             _held_out(lines, validation, test),
         )
-    table.insert(1, ["---"] * len(table[0]))
     about = f"{TABLES[name].__doc__}\n{counts}; seeds {', '.join(map(str, experiment.seeds))}."
-    return f"{about}\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in table)
+    return "\n".join(
+        [f"{about}\n", _markdown(table), *([render_trust(experiment, with_test)] if name == "main" else [])]
+    )
+
+
+def render_trust(experiment: Experiment, with_test: bool) -> str:
+    """Calibration, and the posts that each model decides."""
+    size, labels = len(experiment.runs.splits["validation"]), np.array([row.label for row in experiment.runs.held_out])
+    part = slice(size, None) if with_test and size < len(labels) else slice(size)
+    table = [["test" if part.start else "validation", *(SCORES[score] for score in TRUST_SCORES)]]
+    for name, of in {"LLM-MRD": experiment.student, "GLPN-LLM": experiment.graph}.items():
+        seeds = zip(of("default"), of("unsure"), strict=True)
+        scores = [compute_metrics(labels[part], expit(margins[part]), unsure[part] > 0) for margins, unsure in seeds]
+        table.append([name, *(mean_and_spread([one[score] for one in scores]) for score in TRUST_SCORES)])
+    return _markdown(table)
 
 
 def p_value(ours: np.ndarray, theirs: np.ndarray, rows: list[Row]) -> float:
@@ -46,6 +61,10 @@ def mean_and_spread(values: Sequence[float | None]) -> str:
         return ""
     numbers = np.array(values)
     return f"{numbers.mean():.3f}" + (f" ± {numbers.std(ddof=1):.3f}" if len(values) > 1 else "")
+
+
+def _markdown(table: list[list[str]]) -> str:
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [table[0], ["---"] * len(table[0]), *table[1:]])
 
 
 def _held_out(lines: Lines, validation: list[Row], test: list[Row]) -> list[list[str]]:

@@ -77,7 +77,7 @@ def ablations_table(experiment: Experiment) -> Lines:
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
     schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model")}
-    lines["without feature extractors"] = experiment.student(**schedule | plain)
+    lines["without feature extractors"] = experiment.student("network", **schedule | plain)
     return lines
 
 
@@ -85,7 +85,7 @@ def sweeps_table(experiment: Experiment) -> Lines:
     """LLM-MRD's network, with one setting changed."""
     lines: Lines = {"LLM-MRD": experiment.student()}
     for option, (symbol, values) in SWEEPS.items():
-        lines |= {f"{symbol} = {v:g}": experiment.student(use_wording=False, **{option: v}) for v in values}
+        lines |= {f"{symbol} = {v:g}": experiment.student("network", use_wording=False, **{option: v}) for v in values}
     return lines
 
 

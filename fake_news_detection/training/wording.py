@@ -10,14 +10,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from dataset_scripts.corpus import Row
+from dataset_scripts.corpus import Row, picture_weights
 from modeling_shared.posts import LABELS, UNLABELLED
 from modeling_shared.wording import BUCKETS, count_grams
 
 from .calibration import fit_temperature
-from .data import even_weights
+from .data import even_weights, pick
 
 MIN_POSTS_A_GRAM = 2
+MIN_POSTS_A_SHARE = 40
 INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
@@ -41,21 +42,37 @@ def fit_wording(model: Any, train: list[Row], validation: list[Row], network_mar
     values, held_values = (normalize((one[:, kept] * idf[kept]).tocsr()) for one in (counts, held_out))
     inputs, has_text = hstack([values, (values @ inherited)[:, None]], format="csr"), np.diff(held_out.indptr) > 0
 
-    candidates = []
+    candidates, kinds = [], _kinds(model, validation)
     for inverse_penalty in INVERSE_PENALTIES:
         regression = LogisticRegression(C=inverse_penalty, solver="liblinear", dual=True, tol=0.01, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation judges the result.
             regression.fit(inputs, labels, sample_weight=weights)
         weight, bias = regression.coef_[0, :-1] + regression.coef_[0, -1] * inherited, regression.intercept_[0]
         margins = (held_values @ weight + bias) * has_text
-        for share in SHARES:
-            loss = fit_temperature((1 - share) * network_margins + share * margins, validation)[1]
-            candidates.append((loss, share, weight, bias))
-    _, share, weight, bias = min(candidates, key=lambda candidate: candidate[0])
+        losses, shares = zip(
+            *(_best_share(network_margins[kind], margins[kind], pick(validation, kind)) for kind in kinds), strict=True
+        )
+        candidates.append((sum(losses), shares, weight, bias))
+    _, shares, weight, bias = min(candidates, key=lambda candidate: candidate[0])
     model.wording.idf.copy_(torch.from_numpy(idf))
     model.wording.weight[kept] = torch.from_numpy(weight).to(model.wording.weight)
     model.wording.bias.fill_(bias)
-    model.config.wording_share = round(float(share), 1)
+    model.config.wording_share = shares[0]
+    model.config.wording_share_with_picture = shares[1] if len(shares) > 1 else None
+
+
+def _kinds(model: Any, rows: list[Row]) -> list[np.ndarray]:
+    """Masks of the posts without a picture and with one, where there are enough of both; else one of them all."""
+    pictures = [row.picture for row in rows]
+    has_picture = np.array([picture is not None for picture in pictures])
+    is_mixed = min(pictures.count(None), len(set(pictures) - {None})) >= MIN_POSTS_A_SHARE
+    return [~has_picture, has_picture] if is_mixed and model.config.features_of("image") else [np.ones(len(rows), bool)]
+
+
+def _best_share(network: np.ndarray, wording: np.ndarray, rows: list[Row]) -> tuple[float, float]:
+    """The lowest loss, summed over the rows, and the share that gives it."""
+    losses = [fit_temperature((1 - share) * network + share * wording, rows)[1] for share in SHARES]
+    return min(losses) * sum(picture_weights(rows)), round(float(SHARES[np.argmin(losses)]), 1)
 
 
 def _log_counts(rows: list[Row], longest: int) -> csr_array:
