@@ -59,8 +59,8 @@ def answers(
     store: FeatureStore, rows: Sequence[Row], margins: np.ndarray, rule: Rule | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each row's probability of being fake, and whether it is unsure."""
-    unfamiliar = unfamiliar_kinds(distances_of(store, rows), store.model.config.unfamiliar_above, len(rows))
-    return (rule or store.model.rule()).apply(margins, unfamiliar)
+    rule, limits = rule or store.model.rule(), store.model.config.unfamiliar_above
+    return rule.apply(margins, unfamiliar_kinds(distances_of(store, rows), limits, margins + rule.shift))
 
 
 def score_rows(store: FeatureStore, rows: Sequence[Row], transductive: bool = False) -> Metrics:

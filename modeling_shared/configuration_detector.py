@@ -9,7 +9,7 @@ from .features import FEATURES, source_of
 from .post_error import PostError
 from .posts import LABELS
 from .remote_code import code_reference
-from .trust import TARGET_ERROR
+from .trust import TARGET_ERROR, Limits
 
 TASK = "fake-news-detection"
 # Earlier formats lack some fields, whose defaults below keep their meaning.
@@ -27,7 +27,7 @@ class DetectorConfig(PreTrainedConfig):
         longest_gram: in characters, of the wording model.
         temperature, bias: calibration: the logits are divided by one, and the other is added to their difference.
         target_error, unsure_below: a post with a lower `score` is unsure, for that error among the rest of validation.
-        unfamiliar_above: for each kind of distance from the training posts, that past which a post is unsure.
+        unfamiliar_above: the distances from the training posts past which a post is unsure.
         trust_shapes: of the tensors of `Trust`; set with them by `DetectorModel.update_trust`.
     """
 
@@ -45,7 +45,7 @@ class DetectorConfig(PreTrainedConfig):
     bias: float = 0.0
     target_error: float = TARGET_ERROR
     unsure_below: float = 0.5
-    unfamiliar_above: dict[str, float] = field(default_factory=dict)
+    unfamiliar_above: Limits = field(default_factory=dict)
     trust_shapes: dict[str, list[int]] = field(default_factory=dict)
 
     def __post_init__(self, **kwargs: Any) -> None:

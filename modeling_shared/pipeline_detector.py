@@ -171,8 +171,9 @@ class FakeNewsPipeline(Pipeline):
             output = self.model(features=features, **({"transductive": True} if transductive else {}))
         texts = [job.post.text for job in jobs if job.post]
         distances = self.model.trust.distances(texts, [job.features for job in jobs])
-        unfamiliar = unfamiliar_kinds(distances, self.model.config.unfamiliar_above, len(jobs))
-        answers = (one.tolist() for one in rule.apply(margins_of(output.logits), unfamiliar))
+        margins = margins_of(output.logits)
+        unfamiliar = unfamiliar_kinds(distances, self.model.config.unfamiliar_above, margins + rule.shift)
+        answers = (one.tolist() for one in rule.apply(margins, unfamiliar))
         for job, probability, unsure, kinds, reasons in zip(
             jobs, *answers, unfamiliar, self.model.explain(output), strict=True
         ):

@@ -24,6 +24,9 @@ KIND_OF = {"text": "topic", "image": "picture"}
 WORD_BITS = 2**20
 _WORD = re.compile(rf"[@#][a-z0-9_]+|([{HAN}]|[^\W\d_{HAN}]+)")
 
+# For each kind of distance from training, the limits for a post that leans real and for one that leans fake.
+Limits = dict[str, list[float]]
+
 
 class Trust(nn.Module):
     """What training and validation were like. It holds no post: only these, each of them optional.
@@ -69,8 +72,11 @@ def embedding(post: Mapping[str, Tensor], name: str) -> Tensor:
     return normalize(post[name].float().mean(0) if FEATURES[name].modality == "text" else post[name][0].float(), dim=0)
 
 
-def unfamiliar_kinds(distances: Mapping[str, np.ndarray], limits: Mapping[str, float], posts: int) -> list[list[str]]:
-    return [[kind for kind, limit in limits.items() if distances[kind][post] > limit] for post in range(posts)]
+def unfamiliar_kinds(distances: Mapping[str, np.ndarray], limits: Limits, margins: np.ndarray) -> list[list[str]]:
+    return [
+        [kind for kind, pair in limits.items() if distances[kind][post] > pair[is_fake]]
+        for post, is_fake in enumerate((margins > 0).tolist())
+    ]
 
 
 def margins_of(logits: Tensor) -> np.ndarray:

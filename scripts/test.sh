@@ -2,4 +2,4 @@
 # Set up, and run the tests. Arguments go to pytest.
 set -euo pipefail
 source "$(dirname "$0")/setup.sh" "[dev]"
-pytest "$@"
+OMP_NUM_THREADS=1 pytest --numprocesses 2 "$@"

@@ -15,7 +15,7 @@ import fake_news_detection  # noqa: F401
 from dataset_scripts.corpus import Row
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training.calibration import fit_platt
-from modeling_shared.trust import NEVER_SURE, choose_rule, hash_words
+from modeling_shared.trust import NEVER_SURE, choose_rule, hash_words, unfamiliar_kinds
 
 FOREIGN = "Полиция окружила здание где находятся заложники сегодня утром"
 
@@ -52,6 +52,11 @@ def test_calibration_finds_the_temperature_and_the_bias_but_not_from_a_few_posts
     assert abs(fit_platt(margins[:20] - 1, rows[:20], 0.25)[1]) < 0.3
 
 
+def test_a_post_must_be_more_familiar_to_be_called_fake():
+    distances, margins = {"topic": np.array([0.5, 0.5, 0.7, np.nan])}, np.array([-1, 1, -1, 1])
+    assert unfamiliar_kinds(distances, {"topic": [0.6, 0.4]}, margins) == [[], ["topic"], ["topic"], []]
+
+
 def test_the_hash_of_a_word_never_changes():
     assert hash_words("@bob #tag Ferry 12 水中").tolist() == hash_words("ferry 水 中").tolist()
     assert hash_words("a").tolist() == [0xE8B7BE43 % 2**20]
@@ -61,7 +66,8 @@ def test_the_hash_of_a_word_never_changes():
 def test_another_language_or_kind_of_picture_is_unsure(trained, request, dataset):
     detect = pipeline("fake-news-detection", model=str(request.getfixturevalue(trained)))
     detect.model.config.unsure_below = 0.5
-    assert not any(result["unsure"] for result in detect(load_dataset(str(dataset), split="validation")))
+    usual = detect(load_dataset(str(dataset), split="validation"))
+    assert not any(result["unsure"] for result in usual if result["label"] == "real")
     foreign, odd = detect([FOREIGN, {"image": Image.new("RGB", (40, 40), "lime")}])
     assert foreign["unsure"] and "language" in foreign["unfamiliar"]
     assert odd["unsure"] and odd["unfamiliar"] == ["picture"]

@@ -17,6 +17,7 @@ from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel
 from .uploads import UploadedTable
 
 MAX_UPLOAD = "100mb"
+DAY = 24 * 3600  # With `delete_cache`, Gradio also deletes the uploads when it stops.
 INTRODUCTION = """\
 # Fake-news review
 The model scores patterns, and the memory matches your earlier verdicts. **Neither verifies facts.**"""
@@ -25,7 +26,9 @@ ON_PAGE: dict[str, Any] = {"api_visibility": "private"}
 
 
 def serve(desk: Desk, host: str, port: int | None) -> gr.Blocks:
-    with gr.Blocks(title="Fake-news review", analytics_enabled=False, fill_width=True) as page:
+    with gr.Blocks(
+        title="Fake-news review", analytics_enabled=False, fill_width=True, delete_cache=(DAY, 30 * DAY)
+    ) as page:
         gr.Markdown(INTRODUCTION)
         queue, queue_view = gr.State([]), _queue_view()
         with gr.Tab("One post"):

@@ -17,7 +17,8 @@ from .familiarity import fit_familiarity
 LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 # The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
 BIAS_SPREAD = 0.25
-UNFAMILIAR_SHARE = 0.025
+# Of validation, for posts that lean real and fake. Away from its training posts, a model's "fake" fails first.
+FAMILIAR_SHARES = (0.975, 0.85)
 
 
 def fit_trust(store: FeatureStore, splits: Splits, target_error: float) -> None:
@@ -31,13 +32,13 @@ def calibrate(store: FeatureStore, rows: list[Row], target_error: float, bias_sp
     config.temperature, config.bias = 1.0, 0.0
     margins = predict(store, rows).margins
     config.temperature, config.bias = fit_platt(margins, rows, bias_spread)
-    distances = distances_of(store, rows)
+    margins, distances = margins / config.temperature + config.bias, distances_of(store, rows)
     for kind, values in distances.items():
         if (known := ~np.isnan(values)).any():
-            limit = np.quantile(values[known], 1 - UNFAMILIAR_SHARE, weights=weights[known], method="inverted_cdf")
-            config.unfamiliar_above[kind] = float(limit) + 0.001  # So that rounding does not tip that very post over.
-    familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, len(rows))]
-    outcomes = np.stack([margins / config.temperature + config.bias, [row.label for row in rows], weights], 1)[familiar]
+            limits = np.quantile(values[known], FAMILIAR_SHARES, weights=weights[known], method="inverted_cdf")
+            config.unfamiliar_above[kind] = (limits + 0.001).tolist()  # So that rounding tips no such post over.
+    familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, margins)]
+    outcomes = np.stack([margins, [row.label for row in rows], weights], axis=1)[familiar]
     outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)
     store.model.update_trust({"outcomes": torch.from_numpy(outcomes)})
     config.target_error, config.unsure_below = target_error, choose_rule(outcomes, target_error).unsure_below
