@@ -22,5 +22,5 @@ def main(argv: list[str]) -> None:
 
     detect = load_pipeline(args.model, args.device, target_error=args.target_error, fake_share=args.fake_share)
     page = serve(Desk(detect, args.memory), args.host, args.port)
-    print(f"Open {page.local_url} (verdicts are kept in {args.memory}; Ctrl-C stops)", flush=True)
+    print(f"Open {page.local_url} (verdicts are kept in {args.memory.resolve()}; Ctrl-C stops)", flush=True)
     page.block_thread()

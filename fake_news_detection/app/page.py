@@ -63,12 +63,13 @@ def explained(handle: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _queue_view() -> gr.Dataframe:
-    widths: list[str | int] = ["9%", "12%", "20%", "15%", "44%"]
+    widths: list[str | int] = ["8%", "12%", "19%", "18%", "43%"]
     return gr.Dataframe(
         headers=QUEUE_HEADER,
         type="array",
         interactive=False,
         wrap=True,
+        max_height=680,
         column_widths=widths,
         latex_delimiters=[],
         buttons=[],
@@ -78,7 +79,7 @@ def _queue_view() -> gr.Dataframe:
 
 
 def _verdict_controls() -> tuple[gr.Textbox, dict[str, gr.Button]]:
-    note = gr.Textbox(label="Note", placeholder="Kept with the verdict")
+    note = gr.Textbox(label="Note", show_label=False, container=False, placeholder="A note, kept with the verdict")
     with gr.Row():
         return note, {label: gr.Button(f"Mark {label}") for label in reversed(LABELS)}
 
@@ -121,8 +122,8 @@ def _queue_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
         with gr.Column(scale=3):
             queue_view.render()
         with gr.Column(scale=2):
-            panel = gr.HTML("Click a row to review it.", elem_id="review")
             note, marks = _verdict_controls()
+            panel = gr.HTML("Click a row to review it.", elem_id="review")
 
     def panel_of(item: Item) -> str:
         return result_panel(item.result, item.text, item.picture, desk.memory)
