@@ -25,7 +25,7 @@ from dataset_scripts.storage import read_dataset
 from fake_news_detection.experiments.baselines import FOLDS, out_of_fold
 from fake_news_detection.presets import SIGLIP
 from fake_news_detection.training.task import draw_per_picture
-from modeling_shared.fast_linear import fast_linear
+from modeling_shared.fast_kernels import fast_kernels
 from modeling_shared.frozen_encoders import run_encoder
 from modeling_shared.memory_descriptors import MEAN, STD, Descriptors
 
@@ -98,7 +98,7 @@ def main() -> None:
     tower = SiglipVisionModel.from_pretrained(repo, revision=revision)
     for name, (side, encode) in candidates(descriptors.encoders.load("image"), tower).items():
         resized = np.array([image.resize((side, side), Image.Resampling.BICUBIC) for image in images.values()])
-        with fast_linear(torch.device("cpu")):
+        with fast_kernels(torch.device("cpu")):
             batches = (torch.from_numpy(resized).permute(0, 3, 1, 2) / 255).split(16)
             seconds, vectors = timed(partial(list, map(encode, batches)))
         inputs = torch.cat(vectors).numpy()[places]

@@ -13,7 +13,6 @@ from modeling_shared.post_error import PostError
 from modeling_shared.posts import UNLABELLED, Post, clean_text
 
 SPLITS = ("train", "validation", "test")
-VIEWS = ("text", "image", "cross")
 
 
 @dataclass(slots=True)

@@ -2,9 +2,7 @@
 
 from datasets import ClassLabel, Features, Image, List, Value
 
-from modeling_shared.posts import LABELS
-
-from .corpus import VIEWS
+from modeling_shared.posts import LABELS, VIEWS
 
 POST_FEATURES = Features(
     id=Value("string"),

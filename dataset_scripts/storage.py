@@ -25,7 +25,7 @@ from .schema import POST_FEATURES, TEACHER_FEATURES
 GROUP_BYTES = 200 * 2**20
 GROUP_ROWS = 5000
 SHARD_BYTES = 500 * 2**20
-_SHARD_NAME = re.compile(r"[a-z]+-\d{5}-[0-9a-f]{12}\.parquet")
+SHARD_NAME = re.compile(r"[a-z]+-\d{5}-[0-9a-f]{12}\.parquet")
 
 
 def read_dataset(source: str | Path) -> Corpus:
@@ -66,7 +66,7 @@ def write_dataset(corpus: Corpus, folder: Path) -> None:
             move_file(staged / name, folder / name)
         write_text(folder / "README.md", card)
     for shard in folder.glob("data/*.parquet"):
-        if _SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
+        if SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
             shard.unlink()
 
 

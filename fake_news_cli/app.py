@@ -1,3 +1,4 @@
+import signal
 from pathlib import Path
 
 from .arguments import add_model_arguments, add_rule_arguments, command_parser
@@ -23,4 +24,5 @@ def main(argv: list[str]) -> None:
     detect = load_pipeline(args.model, args.device, target_error=args.target_error, fake_share=args.fake_share)
     page = serve(Desk(detect, args.memory), args.host, args.port)
     print(f"Open {page.local_url} (verdicts are kept in {args.memory.resolve()}; Ctrl-C stops)", flush=True)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` too deletes the uploads.
     page.block_thread()

@@ -5,11 +5,10 @@ import codecs
 from collections.abc import Callable
 from pathlib import Path
 
+from dataset_scripts.hub import BUNDLED
 from dataset_scripts.tables.table_posts import PostTable
 
 from .main import COMMANDS
-
-BUNDLED = "bundled"
 
 
 def command_parser(name: str) -> argparse.ArgumentParser:

@@ -28,12 +28,20 @@ def main(argv: list[str]) -> None:
     add_label_arguments(parser)
     args = parser.parse_args(argv)
 
-    if is_dataset(Path(args.file)):
-        corpus = read_dataset(args.file)
-        rows = corpus.split("validation")
+    posts = open_table(args.file, args)
+
+    from fake_news_detection.checkpoints import load_config
+    from fake_news_detection.detection import load_pipeline
+    from fake_news_detection.training.recalibration import recalibrate
+
+    if is_dataset(posts.path):
+        corpus = read_dataset(posts.path)
     else:
-        corpus = table.read(open_table(args.file, args), LabelReader(args.fake_label, args.real_label))
-        rows = corpus.rows
+        column = getattr(load_config(args.model), "feature_column", None)
+        corpus = table.read(posts, LabelReader(args.fake_label, args.real_label), [column] if column else [])
+    rows = [row for row in corpus.rows if row.split in (None, "validation")]
+    if len(rows) < len(corpus.rows):
+        logger.info("%d rows of the train and test splits are not used", len(corpus.rows) - len(rows))
     for origin, reason in corpus.left_out:
         logger.error("error: %s left out: %s", origin, printable(reason))
     counts = Counter(row.label for row in rows)
@@ -45,8 +53,5 @@ def main(argv: list[str]) -> None:
                 f"{counts[number]} posts are labelled {label}; calibrating needs {MIN_OF_EACH_LABEL} or more"
             )
 
-    from fake_news_detection.detection import load_pipeline
-    from fake_news_detection.training.recalibration import recalibrate
-
     model = load_pipeline(args.model, args.device).model
-    recalibrate(model, [row for row in rows if row.label != UNLABELLED], args.output, args.target_error)
+    recalibrate(model, args.model, [row for row in rows if row.label != UNLABELLED], args.output, args.target_error)

@@ -1,8 +1,8 @@
 from huggingface_hub import snapshot_download
 
-from dataset_scripts.hub import is_repo_id
+from dataset_scripts.hub import BUNDLED, is_repo_id
 
-from .arguments import BUNDLED, command_parser
+from .arguments import command_parser
 
 
 def main(argv: list[str]) -> None:
@@ -15,9 +15,10 @@ def main(argv: list[str]) -> None:
 
     if is_repo_id(args.model):
         snapshot_download(args.model)
-    for owner in (load_model(args.model), Descriptors()):  # The memory has encoders of its own.
-        for name in owner.processor.encoders:
-            owner.encoders.load(name)
-        for feature in owner.processor.features("text"):
-            owner.processor.part(feature)
+    processor, memory = load_model(args.model).processor, Descriptors()  # The memory has encoders of its own.
+    for feature in processor.features("text") + processor.features("image"):
+        processor.part(feature)
+    for name in memory.processor.encoders:
+        memory.encoders.load(name)
+    memory.processor.part("text")
     print(f"{args.model} and the memory now run offline")

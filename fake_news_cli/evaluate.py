@@ -1,4 +1,5 @@
 import json
+import logging
 from pathlib import Path
 
 from dataset_scripts.corpus import SPLITS
@@ -7,6 +8,8 @@ from modeling_shared.posts import UNLABELLED
 
 from .arguments import add_model_arguments, add_rule_arguments, command_parser
 from .terminal import show_table
+
+logger = logging.getLogger(__name__)
 
 WIDTH = 160  # No figure is cut short.
 
@@ -27,6 +30,8 @@ def main(argv: list[str]) -> None:
     corpus = read_dataset(args.dataset)
     if not (rows := [row for row in corpus.split(args.split) if row.label != UNLABELLED]):
         raise ValueError(f"{args.dataset} has no labelled {args.split} posts; choose another --split")
+    if unlabelled := len(corpus.split(args.split)) - len(rows):
+        logger.warning("warning: %d unlabelled rows are not scored", unlabelled)
     sources = [read_dataset(name) for name in args.trained_on] if args.trained_on else [corpus]
 
     from fake_news_detection.detection import load_pipeline

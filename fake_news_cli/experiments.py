@@ -14,6 +14,7 @@ from modeling_shared.atomic_files import write_text
 from .main import COMMANDS
 
 DEFAULT_TABLES = [name for name in TABLES if name != "teacher"]  # Its lines are among the ablations.
+SET_BY_THE_TABLES = ("model", "init", "variant", "mask_rate", "pseudo_label_share")
 
 
 def main(argv: list[str]) -> None:
@@ -25,8 +26,10 @@ def main(argv: list[str]) -> None:
     add("--simple_prompts", "--simple-prompts", metavar="DIR", help="a copy of the dataset, annotated --simple-prompt")
     args = parser.parse_args(argv)
     given = {field.name: getattr(args, field.name) for field in fields(TrainingOptions)}
-    if args.model or args.seed:
-        parser.error("the tables choose the model, and --seeds the seeds")
+    if args.seed:
+        parser.error("--seeds chooses the seeds")
+    if taken := [name for name in SET_BY_THE_TABLES if given[name] is not None]:
+        parser.error(f"--{taken[0]} is for `fake-news train`; here the tables choose it")
     if args.simple_prompts and len(args.dataset) > 1:
         parser.error("--simple_prompts is a copy of one dataset, so name only that one")
 

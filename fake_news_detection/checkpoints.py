@@ -1,18 +1,19 @@
 """Find, load and save a checkpoint. The installed code runs it; the code inside it never does."""
 
+import copy
 import json
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoModel
+from transformers import AutoConfig, AutoModel
+from transformers.utils import cached_file
 
-from dataset_scripts.hub import is_repo_id
-from model_cards.render import GENERATED, render_card
+from dataset_scripts.hub import BUNDLED, is_repo_id
+from model_cards.render import render_card
 from modeling_shared.atomic_files import write_text
+from modeling_shared.run_records import CARD_FILE, METRICS_FILE, is_generated
 
-BUNDLED = "bundled"
 BUNDLED_FOLDER = Path(__file__).with_name(BUNDLED)
-METRICS_FILE = "metrics.json"
 
 
 def locate(name: str) -> str:
@@ -22,6 +23,18 @@ def locate(name: str) -> str:
     if name == BUNDLED:
         return str(BUNDLED_FOLDER)
     raise FileNotFoundError(f"{name} is not a checkpoint: it has no config.json. Make one with `fake-news train`")
+
+
+def load_config(name: str) -> Any:
+    return AutoConfig.from_pretrained(locate(name), trust_remote_code=False)
+
+
+def read_metrics(name: str) -> dict[str, Any]:
+    """Nothing for a checkpoint that `save_pretrained` alone wrote."""
+    try:
+        return json.loads(Path(cached_file(locate(name), METRICS_FILE)).read_bytes())
+    except OSError:
+        return {}
 
 
 def load_model(name: str) -> Any:
@@ -39,10 +52,11 @@ def check_replaceable(folder: Path) -> None:
 
 def save_checkpoint(model: Any, folder: Path, metrics: dict[str, Any], embed_encoders: bool = False) -> None:
     """With metrics.json and a card. The old ones go first, so that they never describe the new weights."""
-    card = folder / "README.md"
+    card, config = folder / CARD_FILE, copy.copy(model.config)
+    config.encoders = model.encoders.sources.as_saved(False)  # With no local path.
     files = {folder / METRICS_FILE: json.dumps(metrics, indent=2) + "\n"}
-    if not card.exists() or GENERATED.encode() in card.read_bytes():
-        files[card] = render_card(model.config, metrics, folder.resolve().name)
+    if not card.exists() or is_generated(card):
+        files[card] = render_card(config, metrics, folder.resolve().name)
     for path in files:
         path.unlink(missing_ok=True)
     model.save_pretrained(folder, embed_encoders=embed_encoders)

@@ -1,6 +1,5 @@
 """What `fake-news push` uploads. Other files in the folder never leave the machine."""
 
-import json
 import logging
 import tempfile
 from collections.abc import Iterator
@@ -11,11 +10,11 @@ from typing import NamedTuple
 import pyarrow.parquet as pq
 
 from dataset_scripts.card import is_dataset, read_card
-from dataset_scripts.storage import lock_dataset
-from model_cards.render import GENERATED
-from modeling_shared.uploading import check_for_secrets, files_in, upload
+from dataset_scripts.storage import SHARD_NAME, lock_dataset
+from modeling_shared.run_records import CARD_FILE, is_generated
+from modeling_shared.uploading import CHECKPOINT_FILES, check_for_secrets, files_in, upload
 
-from .checkpoints import METRICS_FILE, load_model, locate, save_checkpoint
+from .checkpoints import load_model, locate, read_metrics, save_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -23,6 +22,7 @@ logger = logging.getLogger(__name__)
 class Release(NamedTuple):
     repo_type: str
     files: dict[str, Path]
+    replaced: str  # A pattern for the files of an earlier release.
     contents: str  # What they tell of the user's posts.
 
 
@@ -38,7 +38,9 @@ def push(source: str, repo_id: str, public: bool = False, dry_run: bool = False)
         if code:
             logger.info("and %d files of this package's code.", len(code))
         logger.warning(release.contents)
-        return None if dry_run else upload(release.files, repo_id, release.repo_type, private=not public).commit_url
+        if dry_run:
+            return None
+        return upload(release.files, repo_id, release.replaced, release.repo_type, private=not public).commit_url
 
 
 @contextmanager
@@ -51,7 +53,7 @@ def _dataset(folder: Path) -> Iterator[Release]:
         contents = (
             f"It holds the ids, texts, pictures and labels of {rows:,} posts, with any teacher's or kept columns."
         )
-        yield Release("dataset", {"README.md": folder / "README.md", **shards}, contents)
+        yield Release("dataset", {CARD_FILE: folder / CARD_FILE, **shards}, f"data/{SHARD_NAME.pattern}", contents)
 
 
 @contextmanager
@@ -59,9 +61,9 @@ def _checkpoint(source: str, repo_id: str) -> Iterator[Release]:
     """Loaded and saved afresh, so that it is known to be whole."""
     if not (folder := Path(locate(source))).is_dir():
         raise FileNotFoundError(f"{source} is neither a checkpoint's folder nor a prepared dataset")
-    model, metrics, card = load_model(source), folder / METRICS_FILE, folder / "README.md"
+    model, card = load_model(source), folder / CARD_FILE
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch, repo_id.rpartition("/")[2])
-        save_checkpoint(model, staged, json.loads(metrics.read_bytes()) if metrics.exists() else {})
-        own_card = {card.name: card} if card.exists() and GENERATED.encode() not in card.read_bytes() else {}
-        yield Release("model", files_in(staged) | own_card, model.describe_contents())
+        save_checkpoint(model, staged, read_metrics(source))
+        own_card = {card.name: card} if card.exists() and not is_generated(card) else {}
+        yield Release("model", files_in(staged) | own_card, CHECKPOINT_FILES, model.describe_contents())

@@ -7,10 +7,10 @@ from huggingface_hub import EvalResult, ModelCardData
 from jinja2 import Template
 
 from dataset_scripts.audit_report import quoted
+from dataset_scripts.hub import BUNDLED
 from modeling_shared.configuration_detector import TASK
+from modeling_shared.run_records import GENERATED
 
-# While a card has this line, saving the checkpoint again replaces it.
-GENERATED = "<!-- Written by fake-news-detection. Delete this line to keep your own changes. -->"
 SCORES = {
     "accuracy": "accuracy",
     "macro_f1": "macro-F1",
@@ -48,6 +48,7 @@ def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
         header=header.to_yaml(),
         generated=GENERATED,
         name=name,
+        is_bundled=name == BUNDLED,
         config=config,
         metrics=metrics,
         scored=scored,

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from modeling_shared.fast_linear import fast_linear
+from modeling_shared.fast_kernels import fast_kernels
 
 SKETCH_WIDTH = 128
 ROWS_PER_BLOCK, COLUMNS_PER_BLOCK = 1024, 4096
@@ -74,5 +74,5 @@ def check_links(count: int) -> int:
 def _dot(rows: Tensor, columns: Tensor) -> Tensor:
     if len(rows) < ROWS_PER_BLOCK:  # oneDNN builds a kernel for each new shape, which only whole blocks repay.
         return (columns @ rows.T).T  # For a few rows, MKL is several times faster this way round.
-    with fast_linear(rows.device):
+    with fast_kernels(rows.device):
         return torch.nn.functional.linear(rows, columns, None)

@@ -2,8 +2,8 @@ from dataclasses import field
 from typing import Any
 
 from modeling_shared.configuration_detector import DetectorConfig
+from modeling_shared.posts import VIEWS
 
-VIEWS = ("text", "image", "cross")
 VIEW_ENCODERS = {"text": "text", "image": "image", "cross": "clip"}
 VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
 

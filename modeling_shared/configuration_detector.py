@@ -26,6 +26,7 @@ class DetectorConfig(PreTrainedConfig):
         wording_share_with_picture: its share for a post that has a picture, if that is another.
         longest_gram: in characters, of the wording model.
         temperature, bias: calibration: the logits are divided by one, and the other is added to their difference.
+        calibrated_share: of fakes, among the posts that it was calibrated on.
         target_error, unsure_below: a post with a lower `score` is unsure, for that error among the rest of validation.
         unfamiliar_above: the distances from the training posts past which a post is unsure.
         trust_shapes: of the tensors of `Trust`; set with them by `DetectorModel.update_trust`.
@@ -43,6 +44,7 @@ class DetectorConfig(PreTrainedConfig):
     longest_gram: int = 3
     temperature: float = 1.0
     bias: float = 0.0
+    calibrated_share: float = 0.5
     target_error: float = TARGET_ERROR
     unsure_below: float = 0.5
     unfamiliar_above: Limits = field(default_factory=dict)

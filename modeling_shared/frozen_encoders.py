@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from transformers import AutoModel, SiglipVisionModel, ViTModel
 
 from .encoder_sources import EncoderSources
-from .fast_linear import fast_linear
+from .fast_kernels import fast_kernels
 from .features import FEATURES
 
 TOKENS_PER_BATCH = {"cpu": 1000, "accelerator": 16_000}
@@ -78,7 +78,7 @@ class FrozenEncoders(nn.ModuleDict):
         if torch.is_grad_enabled() and any(parameter.requires_grad for parameter in encoder.parameters()):
             return nullcontext()
         device = self.placement.device
-        return torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_linear(device)
+        return torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_kernels(device)
 
 
 def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
@@ -102,7 +102,9 @@ def _run_siglip_tower(tower: Any, pixels: Tensor) -> Tensor:
     picked = torch.linspace(0, side - 1, patches.shape[-1], device=pixels.device).round().long()
     tokens = patches.flatten(2).mT + positions[(picked[:, None] * side + picked).flatten()]
     tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tokens.contiguous()).last_hidden_state)
-    return torch.cat([tower.head(tokens)[:, None], tokens], dim=1)
+    # Laid out as the head's attention reads them, they take one matrix product, and not one for each patch.
+    pooled = tower.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
+    return torch.cat([pooled[:, None], tokens], dim=1)
 
 
 def _batches_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:

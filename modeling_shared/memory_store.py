@@ -8,6 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from .posts import Post
 from .verdicts import FIELDS, Verdict
 
 FILE_NAME = "verdicts.sqlite"
@@ -94,6 +95,14 @@ class VerdictStore:
 
     def get(self, id: str) -> dict[str, Any] | None:
         return next(map(_public, self.rows(f"{_WITH_THUMBNAIL} WHERE id = ?", id)), None)
+
+    def verdicts_on(self, post: Post) -> list[dict[str, Any]]:
+        """Those with exactly its text and its picture."""
+        digests = post.key("text"), post.key("image")
+        numbers = [self.number_of(table, one) for table, one in zip(("claims", "pictures"), digests, strict=True)]
+        if any(digest and number is None for digest, number in zip(digests, numbers, strict=True)):
+            return []
+        return [*map(_public, self.rows(f"{_WITH_THUMBNAIL} WHERE claim IS ? AND picture IS ?", *numbers))]
 
     def number_of(self, table: str, digest: str) -> int | None:
         """Of a row of "pictures" or "claims"."""

@@ -1,6 +1,7 @@
 """What every detector does: hold frozen encoders, load whole, and save a complete checkpoint."""
 
 import copy
+import filecmp
 import logging
 import shutil
 import tempfile
@@ -9,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import ModelCard, ModelCardData
 from safetensors import SafetensorError
 from torch import Tensor
 from torch.nn import functional
@@ -26,8 +28,9 @@ from .post_error import PostError
 from .posts import UNLABELLED
 from .processing_post import PostProcessor
 from .remote_code import copy_code
+from .run_records import CARD_FILE, GENERATED, METRICS_FILE, is_generated
 from .trust import Rule, Trust, choose_rule
-from .uploading import files_in, upload
+from .uploading import CHECKPOINT_FILES, files_in, upload
 from .wording import Wording, count_grams
 
 logger = logging.getLogger(__name__)
@@ -98,7 +101,8 @@ class DetectorModel(PreTrainedModel):
         if "outcomes" not in self.config.trust_shapes:
             raise ValueError("for target_error or fake_share, this checkpoint first needs `fake-news calibrate`")
         outcomes = self.trust.get_buffer("outcomes").float().cpu().numpy()
-        return choose_rule(outcomes, self.config.target_error if target_error is None else target_error, fake_share)
+        target_error = self.config.target_error if target_error is None else target_error
+        return choose_rule(outcomes, target_error, fake_share, self.config.calibrated_share)
 
     def encode(
         self, text_index: Tensor, image_index: Tensor, grams: Tensor | None = None, **inputs: Tensor
@@ -164,7 +168,7 @@ class DetectorModel(PreTrainedModel):
             _replace_checkpoint(staged, folder)
         if push_to_hub:  # After saving, so that a failed upload loses nothing.
             logger.warning(self.describe_contents())
-            upload({name: folder / name for name in names}, repo_id, **hub)
+            upload({name: folder / name for name in names}, repo_id, CHECKPOINT_FILES, **hub)
 
     def push_to_hub(
         self,
@@ -179,9 +183,12 @@ class DetectorModel(PreTrainedModel):
         with tempfile.TemporaryDirectory() as folder:
             self.save_pretrained(folder, embed_encoders, max_shard_size=max_shard_size)
             if tags:
-                create_and_tag_model_card(repo_id, tags, token=options.get("token")).save(Path(folder, "README.md"))
+                card = create_and_tag_model_card(repo_id, tags, token=options.get("token"))
+                if GENERATED in card.text:  # Its scores are of the weights that these replace.
+                    card = ModelCard.from_template(ModelCardData(tags=tags, library_name="transformers"))
+                card.save(Path(folder, CARD_FILE))
             logger.warning(self.describe_contents())
-            return upload(files_in(Path(folder)), repo_id, **options)
+            return upload(files_in(Path(folder)), repo_id, CHECKPOINT_FILES, **options)
 
     def describe_contents(self) -> str:
         """What someone who gets the checkpoint learns of the training posts."""
@@ -211,8 +218,14 @@ def cross_entropy(logits: Tensor, labels: Tensor, config: DetectorConfig) -> Ten
 
 
 def _replace_checkpoint(staged: Path, folder: Path) -> None:
-    """The config goes first and comes last, so a folder caught halfway does not load. Other files in it stay."""
+    """The config goes first and comes last, so a folder caught halfway does not load.
+
+    Other files in it stay, but for a run's record of other weights.
+    """
     (folder / "config.json").unlink(missing_ok=True)
+    if is_generated(folder / CARD_FILE) and not filecmp.cmpfiles(staged, folder, ["model.safetensors"], False)[0]:
+        for name in (METRICS_FILE, CARD_FILE):
+            (folder / name).unlink(missing_ok=True)
     for encoder, _ in FEATURES.values():
         for part in (embedded_folder(encoder), adapter_folder(encoder)):
             shutil.rmtree(folder / part, ignore_errors=True)

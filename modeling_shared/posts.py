@@ -14,6 +14,7 @@ from .post_error import PostError
 MAX_TEXT_CHARACTERS = 100_000
 LABELS = ("real", "fake")
 UNLABELLED = -1
+VIEWS = ("text", "image", "cross")
 HAN = "\u4e00-\u9fff"  # Chinese characters, for a regular expression's [].
 
 # A shortened link is random letters, and its scheme dates the post. ASCII only: Chinese follows a link unspaced.

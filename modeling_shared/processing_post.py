@@ -1,5 +1,6 @@
 """The processor: raw texts and pictures to the encoders' inputs."""
 
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import zip_longest
@@ -18,6 +19,7 @@ from .pictures import DECODING_THREADS, Picture
 from .post_error import PostError
 from .posts import Post
 from .remote_code import code_reference, copy_code
+from .uploading import files_in, upload
 from .wording import count_grams
 
 # Raise this when a post would reach the encoders differently: cached features are keyed by it.
@@ -137,8 +139,8 @@ class PostProcessor(ProcessorMixin):
             **self._settings(),
         }
 
-    def save_pretrained(self, save_directory: Any, embed_encoders: bool = False, max_shard_size: Any = None) -> None:
-        """Write the settings, the code, and the parts of embedded encoders. `push_to_hub` passes `max_shard_size`."""
+    def save_pretrained(self, save_directory: Any, embed_encoders: bool = False) -> None:
+        """Write the settings, the code, and the parts of embedded encoders."""
         folder = Path(save_directory)
         folder.mkdir(parents=True, exist_ok=True)
         saved = type(self)(self.sources.as_saved(embed_encoders), **self._settings())
@@ -147,6 +149,12 @@ class PostProcessor(ProcessorMixin):
         for feature, (encoder, _) in FEATURES.items():
             if "location" in saved.encoders.get(encoder, {}):
                 self.part(feature).save_pretrained(folder / embedded_folder(encoder))
+
+    def push_to_hub(self, repo_id: str, **options: Any) -> Any:
+        """As the model's: to a private repo unless `private=False`."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.save_pretrained(folder)
+            return upload(files_in(Path(folder)), repo_id, "", **options)
 
     def pixel_values(self, feature: str, image: Image.Image) -> Tensor:
         options = {}

@@ -97,17 +97,17 @@ class Rule(NamedTuple):
         return probabilities, (scores < self.unsure_below) | (scores == 0.5) | np.array([*map(bool, unfamiliar)], bool)
 
 
-def choose_rule(outcomes: np.ndarray, target_error: float, fake_share: float | None = None) -> Rule:
+def choose_rule(outcomes: np.ndarray, target_error: float, fake_share: float | None = None, seen: float = 0.5) -> Rule:
     """The rule that decides the most validation posts with at most `target_error` of them wrong.
 
-    With `fake_share`, they are first weighed to that share of fakes, and Bayes' rule shifts the margins to match.
+    With `fake_share`, they are first weighed to it from the share `seen` in calibration, and Bayes' rule shifts the
+    margins to match.
     """
     for name, value in {"target_error": target_error, "fake_share": fake_share}.items():
         if value is not None and not 0 < value < 1:
             raise ValueError(f"{name} is a share between 0 and 1, such as 0.05, not {value}")
     (margins, labels, weights), shift = outcomes.astype(np.float64).T, 0.0
     if fake_share is not None:
-        seen = (labels @ weights + 1) / (weights.sum() + 2)
         real, fake = (1 - fake_share) / (1 - seen), fake_share / seen
         weights, shift = weights * np.where(labels, fake, real), float(np.log(fake / real))
     order = np.argsort(-np.abs(margins + shift), kind="stable")

@@ -1,16 +1,16 @@
 """Put a folder on the Hub as one commit, so that no revision is ever half of it."""
 
 import re
+import tempfile
 from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 
-# What an earlier upload of ours may have left, and would be wrong beside the new files.
-_OURS = re.compile(
-    r"(encoders|adapters)/.+|model[\w.-]*\.safetensors(\.index\.json)?|metrics\.json"
-    r"|data/[a-z]+-\d{5}-[0-9a-f]{12}\.parquet"
-)
+from .run_records import CARD_FILE, is_generated
+
+# What an earlier upload of a checkpoint may have left, and would be wrong beside the new files.
+CHECKPOINT_FILES = r"(encoders|adapters)/.+|model[\w.-]*\.safetensors(\.index\.json)?|metrics\.json"
 _TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
 _WRITTEN_HERE = ("README.md", "metrics.json", "config.json", "processor_config.json", "adapter_config.json")
 
@@ -35,13 +35,17 @@ def check_for_secrets(files: dict[str, Path], token: Any = None) -> None:
 def upload(
     files: dict[str, Path],
     repo_id: str,
+    replaced: str,
     repo_type: str = "model",
     private: bool | None = None,
     token: Any = None,
     commit_message: str | None = None,
     **commit: Any,
 ) -> Any:
-    """Nothing reaches a public repo unless `private` is False. `commit` is for `HfApi.create_commit`."""
+    """Nothing reaches a public repo unless `private` is False. `commit` is for `HfApi.create_commit`.
+
+    Files in the repo that match the pattern `replaced` are deleted, and with them a card that was generated for them.
+    """
     check_for_secrets(files, token)
     hub = HfApi(token=token)
     repo_id = hub.create_repo(repo_id, repo_type=repo_type, private=private is not False, exist_ok=True).repo_id
@@ -50,10 +54,13 @@ def upload(
     repo: Any = hub.repo_info(repo_id, repo_type=repo_type, revision=branch)
     if private is not False and not repo.private:
         raise ValueError(f"{repo_id} is public; to upload there, say so with --public (in Python, private=False)")
-    there = [file.rfilename for file in repo.siblings or []]
-    operations: list[Any] = [
-        CommitOperationDelete(name) for name in there if _OURS.fullmatch(name) and name not in files
-    ]
+    others = {file.rfilename for file in repo.siblings or []} - files.keys()
+    stale = [name for name in sorted(others) if re.fullmatch(replaced, name)]
+    if replaced and CARD_FILE in others:
+        with tempfile.TemporaryDirectory() as folder:
+            card = hub.hf_hub_download(repo_id, CARD_FILE, repo_type=repo_type, revision=repo.sha, local_dir=folder)
+            stale += [CARD_FILE] * is_generated(Path(card))
+    operations: list[Any] = [CommitOperationDelete(name) for name in stale]
     operations += [CommitOperationAdd(name, path) for name, path in files.items()]
     message = commit_message or "Upload with fake-news-detection"
     return hub.create_commit(repo_id, operations, commit_message=message, repo_type=repo_type, **commit)

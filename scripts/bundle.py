@@ -6,7 +6,6 @@
 """
 
 import argparse
-import json
 import shutil
 import tempfile
 from pathlib import Path
@@ -16,16 +15,17 @@ from safetensors.torch import save_file
 
 from dataset_scripts.storage import read_dataset
 from fake_news_cli.main import main as fake_news
-from fake_news_detection.checkpoints import BUNDLED_FOLDER, METRICS_FILE, load_model, save_checkpoint
+from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_model, read_metrics, save_checkpoint
 from fake_news_detection.scoring import score_rows
 from fake_news_detection.training.fitting import stored_features
+from modeling_shared.run_records import CARD_FILE, METRICS_FILE
 
 # Weibo21 is for research only: it is never trained on, and is scored where Weibo, which it overlaps, is left out.
 BENCHMARKS = ("mediaeval", "pheme", "weibo", "gossipcop")
 LEFT_OUT = {"gossipcop": ["gossipcop"], "weibo": ["weibo", "weibo21"], "pheme": ["pheme"]}
 # The network often meets a post without its picture, so that the lack of one tells it nothing.
 SETTINGS = ["--modality_dropout", "0.3", "--patience", "2", "--batch_size", "128"]
-SHIPPED = ("config.json", "processor_config.json", METRICS_FILE, "README.md")
+SHIPPED = ("config.json", "processor_config.json", METRICS_FILE, CARD_FILE)
 
 
 def trained(folder: Path, datasets: list[Path]) -> Any:
@@ -42,7 +42,7 @@ def main() -> None:
     args = parser.parse_args()
 
     model = trained(args.runs / "all", [args.data / name for name in BENCHMARKS])
-    metrics = json.loads((args.runs / "all" / METRICS_FILE).read_bytes()) | {"left_out": {}}
+    metrics: dict[str, Any] = read_metrics(str(args.runs / "all")) | {"left_out": {}}
     for left_out, scored in LEFT_OUT.items():
         other = trained(
             args.runs / f"without-{left_out}", [args.data / name for name in BENCHMARKS if name != left_out]
@@ -56,9 +56,10 @@ def main() -> None:
         BUNDLED_FOLDER.mkdir(exist_ok=True)
         for name in SHIPPED:  # Not the code, which the package has.
             shutil.copyfile(staged / name, BUNDLED_FOLDER / name)
-        shutil.copyfile(staged / "README.md", BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
+        shutil.copyfile(staged / CARD_FILE, BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
     halves = {key: one.half() if one.is_floating_point() else one for key, one in model.trained_state().items()}
     save_file(halves, BUNDLED_FOLDER / "model.safetensors", {"format": "pt"})
+    (BUNDLED_FOLDER / "model.safetensors").chmod(0o644)
 
 
 if __name__ == "__main__":

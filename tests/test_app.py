@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
@@ -58,6 +59,32 @@ def test_a_verdict_reaches_the_reposts_in_the_queue_and_outlives_the_app(desk, f
     assert [item.result["evidence"] for item in again] == [item.result["evidence"] for item in items]
     desk.mark(items, items[3], "real")
     assert items[1].verdict == "real" and len(desk.memory) == 1
+
+
+def test_a_mark_replaces_an_imported_verdict_and_is_the_label_clicked(desk, files, tmp_path):
+    desk.memory.add({"id": "v1", "text": MARKUP, "label": "fake", "note": "checked", "link": "https://example.org"})
+    desk.add_verdict(MARKUP, None, "real")
+    assert [(one["id"], one["label"], one["note"]) for one in desk.memory] == [("v1", "real", "checked")]
+    table = write_csv(tmp_path / "b.csv", [{"image": "Shark (1).png"}, {"image": "crop.jpg"}])
+    items = desk.read_queue(UploadedTable(str(table), files[1]), lambda done, total: None)
+    desk.mark(items, items[0], "fake")
+    desk.mark(items, items[1], "real")
+    assert [item.verdict for item in items] == ["fake", "real"] and len(desk.memory) == 3
+
+
+def test_a_cell_cannot_name_a_file_to_serve_and_errors_name_no_flag(url, tmp_path):
+    client, table = Client(url, verbose=False, analytics_enabled=False), tmp_path / "posts.jsonl"
+    (tmp_path / "private.txt").write_text("private")
+    named = {"path": str(tmp_path / "private.txt"), "meta": {"_type": "gradio.FileData"}}
+    posts = [{"text": "a", "file": named, **named}, {"text": "b", "image": "http://127.0.0.1/a.png"}]
+    table.write_text("\n".join(map(json.dumps, posts)))
+    first, second = client.predict(handle_file(str(table)), api_name="/rank")
+    assert json.loads(first["file"]) == named and not list((tmp_path / "gradio").rglob("private.txt"))
+    assert second["error"].endswith("upload the picture")
+    for content, advice in {b"text\ncaf\xe9": "as a workbook", b"image,content\na.png,b": "rename it"}.items():
+        (tmp_path / "posts.csv").write_bytes(content)
+        with pytest.raises(AppError, match=advice):
+            client.predict(handle_file(str(tmp_path / "posts.csv")), api_name="/rank")
 
 
 def test_two_pictures_of_one_name_are_not_mixed_up(desk, files, tmp_path):

@@ -10,7 +10,8 @@ from pathlib import Path
 from conftest import REAL_ENVIRONMENT
 from safetensors.torch import load_file
 
-from fake_news_detection.checkpoints import BUNDLED_FOLDER
+from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_config, read_metrics
+from model_cards.render import render_card
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -64,5 +65,7 @@ def test_the_bundled_checkpoint_is_small_and_holds_no_post():
     assert sum(file.stat().st_size for file in BUNDLED_FOLDER.iterdir()) < 10e6
     parts = {key.split(".")[0] for key in load_file(BUNDLED_FOLDER / "model.safetensors")}
     assert not parts & {"graph", "encoders"}
-    assert (BUNDLED_FOLDER / "README.md").read_text() == (ROOT / "model_cards" / "bundled.md").read_text()
-    assert "weibo21" not in json.loads((BUNDLED_FOLDER / "metrics.json").read_text())["training"]["datasets"]
+    metrics = read_metrics("bundled")
+    assert "weibo21" not in metrics["training"]["datasets"]
+    for card in (BUNDLED_FOLDER / "README.md", ROOT / "model_cards" / "bundled.md"):
+        assert card.read_text() == render_card(load_config("bundled"), metrics, "bundled")

@@ -6,7 +6,7 @@ from helpers import encoded, picture, sentence
 from transformers import AutoModel
 
 from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
-from modeling_shared.fast_linear import OneDnnLinear
+from modeling_shared.fast_kernels import FastKernels
 from modeling_shared.feature_store import REMEMBERED_BYTES, FeatureStore
 from modeling_shared.posts import Post
 
@@ -79,6 +79,13 @@ def test_a_stream_forgets_old_features(model, monkeypatch):
 @pytest.mark.parametrize("bias", [True, False])
 def test_the_onednn_kernel_equals_the_plain_one(bias):
     layer, inputs = torch.nn.Linear(48, 20, bias), torch.randn(3, 48, 7).mT
-    with torch.no_grad(), OneDnnLinear():
+    with torch.no_grad(), FastKernels(use_onednn=True):
         fast = layer(inputs)
     torch.testing.assert_close(fast, layer(inputs))
+
+
+def test_the_quick_gelu_equals_the_plain_one():
+    inputs = torch.cat([torch.linspace(-12, 12, 1001), torch.tensor([-1e15, 1e15])])
+    with FastKernels(use_onednn=False):
+        fast = torch.nn.functional.gelu(inputs, approximate="tanh")
+    torch.testing.assert_close(fast, torch.nn.functional.gelu(inputs, approximate="tanh"))

@@ -2,9 +2,9 @@ import json
 import shutil
 
 import pytest
-from helpers import COMPACT, metrics_of, python_elsewhere, sentence, train_arguments, write_csv
-from huggingface_hub import ModelCard
-from transformers import AutoModel, pipeline
+from helpers import COMPACT, metrics_of, picture, python_elsewhere, sentence, train_arguments, write_csv
+from huggingface_hub import ModelCard, snapshot_download
+from transformers import AutoModel, AutoProcessor, pipeline
 
 import fake_news_detection  # noqa: F401
 
@@ -82,7 +82,7 @@ def test_a_public_repo_is_written_to_only_on_request(online, detect, checkpoint,
     assert online.repos["me/new"].private and "pipeline_detector.py" in online.repos["me/new"].files
 
 
-def test_a_dataset_is_pushed_without_its_side_files_and_is_read_by_id(online, own_dataset, cli):
+def test_a_dataset_is_pushed_without_its_side_files_and_is_read_by_id(online, own_dataset, compact, tmp_path, cli):
     (own_dataset / "left_out.csv").write_text("private")
     assert "120 posts" in cli("push", own_dataset, "me/posts").err
     assert {name.split("-")[0] for name in online.repos["me/posts"].files} == {
@@ -92,6 +92,8 @@ def test_a_dataset_is_pushed_without_its_side_files_and_is_read_by_id(online, ow
         "data/test",
     }
     assert json.loads(cli("audit", "me/posts", "--json").out) == json.loads(cli("audit", own_dataset, "--json").out)
+    cli("calibrate", "me/posts", "--model", compact, "--output", tmp_path / "calibrated")
+    assert metrics_of(tmp_path / "calibrated")["calibration"]["n"] == metrics_of(compact)["validation"]["n"]
 
 
 def test_a_download_that_breaks_off_is_an_error_and_then_completes_for_offline_use(online, compact, tmp_path, cli):
@@ -102,7 +104,8 @@ def test_a_download_that_breaks_off_is_an_error_and_then_completes_for_offline_u
     assert run.returncode == 1 and "Traceback" not in run.stderr and "again" in run.stderr, run.stderr
     online.cut = None
     assert python_elsewhere(tmp_path, online.url, *download).returncode == 0
-    table = write_csv(tmp_path / "posts.csv", [{"text": TEXT, "label": "fake"}])
+    picture(1).save(tmp_path / "a.png")
+    table = write_csv(tmp_path / "posts.csv", [{"text": TEXT, "image": ""}, {"text": "", "image": "a.png"}])
     cli(
         "memory",
         "add",
@@ -112,7 +115,35 @@ def test_a_download_that_breaks_off_is_an_error_and_then_completes_for_offline_u
     )
     detect = ["-m", "fake_news_cli", "detect", table, "--model", "me/detector", "--memory", "m"]
     run = python_elsewhere(tmp_path, online.url, *detect, offline=True)
-    assert json.loads(run.stdout)["fake_probability"] == pytest.approx(score(compact), abs=1e-5), run.stderr
+    assert run.returncode == 0, run.stderr
+    assert json.loads(run.stdout.splitlines()[0])["fake_probability"] == pytest.approx(score(compact), abs=1e-5)
+
+
+def test_a_runs_scores_never_describe_other_weights(online, compact, glpn, tmp_path, cli):
+    folder = shutil.copytree(compact, tmp_path / "run")
+    cli("push", folder, "me/detector")
+    AutoModel.from_pretrained(compact).save_pretrained(folder)
+    assert metrics_of(folder) == metrics_of(compact)
+    AutoModel.from_pretrained(glpn).save_pretrained(folder, push_to_hub=True, repo_id="me/detector")
+    for names in (online.repos["me/detector"].files, [path.name for path in folder.iterdir()]):
+        assert "model.safetensors" in names and not {"README.md", "metrics.json"} & set(names)
+
+
+def test_a_processor_is_pushed_privately_and_deletes_nothing(online, compact, cli):
+    cli("push", compact, "me/detector")
+    for repo in ("me/detector", "me/new"):
+        AutoProcessor.from_pretrained(compact).push_to_hub(repo)
+    assert online.repos["me/new"].private and "processor_config.json" in online.repos["me/new"].files
+    assert {"README.md", "model.safetensors"} <= set(online.repos["me/detector"].files)
+
+
+def test_a_card_has_no_local_path_and_credits_the_data_of_earlier_weights(compact, dataset, tmp_path, cli):
+    encoder = shutil.copytree(snapshot_download("tiny/bert"), tmp_path / "mine")
+    cli("train", *train_arguments(dataset, tmp_path / "a", *COMPACT, "--text_encoder", encoder, "--epochs", 1))
+    assert str(tmp_path) not in (tmp_path / "a" / "README.md").read_text()
+    cli("calibrate", dataset, "--model", tmp_path / "a", "--output", tmp_path / "b")
+    cli("train", "--dataset", dataset, "--output", tmp_path / "c", "--init", tmp_path / "b", "--epochs", 1)
+    assert "started from: `data`" in (tmp_path / "c" / "README.md").read_text()
 
 
 def test_a_card_of_the_users_own_outlives_training(compact, dataset, tmp_path, cli):

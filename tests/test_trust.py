@@ -9,7 +9,7 @@ from helpers import json_lines, metrics_of, picture, sentence, write_csv
 from PIL import Image
 from scipy.special import expit
 from stub_server import completion, prompt_of, stub_server
-from transformers import AutoModel, pipeline
+from transformers import AutoConfig, AutoModel, pipeline
 
 import fake_news_detection  # noqa: F401
 from dataset_scripts.corpus import Row
@@ -76,6 +76,7 @@ def test_another_language_or_kind_of_picture_is_unsure(trained, request, dataset
 def test_the_share_of_fakes_shifts_the_odds_and_the_target_moves_unsure(compact, tmp_path, cli):
     detect, text = pipeline("fake-news-detection", model=str(compact)), sentence(1, True)
     rare, common = (detect(text, fake_share=share)["fake_probability"] for share in (0.1, 0.5))
+    assert detect(text, fake_share=detect.model.config.calibrated_share) == detect(text)
     assert rare == pytest.approx(expit(np.log(common / (1 - common)) - np.log(9)))
     assert not detect(text, target_error=0.4)["unsure"] and detect(text, target_error=0.001)["unsure"]
     table = write_csv(tmp_path / "posts.csv", [{"text": text}])
@@ -97,6 +98,12 @@ def test_recalibrating_follows_the_desks_labels(old, compact, tmp_path, cli):
     scores = metrics_of(tmp_path / "own")
     assert scores["calibration"]["ece"] < scores["before_calibration"]["ece"]
     assert json.loads((tmp_path / "own" / "config.json").read_text())["format_version"] == 3
+    if not old:  # None of these posts has a picture, and one would not be enough.
+        picture(1).save(tmp_path / "a.png")
+        table = write_csv(tmp_path / "own.csv", [{**row, "image": "a.png" * (row is rows[0])} for row in rows])
+        cli("calibrate", table, "--model", model, "--output", tmp_path / "own")
+        before, after = (AutoConfig.from_pretrained(one).unfamiliar_above for one in (model, tmp_path / "own"))
+        assert before["picture"] == after["picture"] and before["topic"] != after["topic"]
     few = write_csv(tmp_path / "few.csv", rows[:9])
     assert "needs 5" in cli("calibrate", few, "--model", model, "--output", tmp_path / "few", code=1).err
 

@@ -2,7 +2,9 @@
 
 import sys
 
-from ..corpus import VIEWS, Corpus
+from modeling_shared.posts import VIEWS
+
+from ..corpus import Corpus
 
 DEFAULT_EMBEDDER = (
     "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
@@ -27,13 +29,13 @@ def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
     from sentence_transformers import SentenceTransformer
 
     from modeling_shared.encoder_sources import quiet_transformers
-    from modeling_shared.fast_linear import fast_linear
+    from modeling_shared.fast_kernels import fast_kernels
 
     repo, _, revision = embedder.partition("@")
     with quiet_transformers():
         model = SentenceTransformer(repo, revision=revision or None, model_kwargs={"use_safetensors": True})
     chains = list(dict.fromkeys(row.columns[column] for row, column in todo))
-    with fast_linear(model.device):
+    with fast_kernels(model.device):
         vectors = dict(zip(chains, model.encode(chains, show_progress_bar=sys.stderr.isatty()), strict=True))
     for row, column in todo:
         row.columns[f"{column}_embedding"] = vectors[row.columns[column]]

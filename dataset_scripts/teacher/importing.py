@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from modeling_shared.post_error import PostError
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.posts import UNLABELLED, VIEWS
 
-from ..corpus import VIEWS, Corpus, Row
+from ..corpus import Corpus, Row
 from ..labels import LabelReader
 from ..tables.reading import read_table
 from ..tables.records import Record, TableOptions

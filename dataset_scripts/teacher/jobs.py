@@ -5,7 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..corpus import SPLITS, VIEWS, Corpus, Row
+from modeling_shared.posts import VIEWS
+
+from ..corpus import SPLITS, Corpus, Row
 from .prompts import PLACEHOLDER, fill, language_of, load_prompts
 from .questions import Question
 

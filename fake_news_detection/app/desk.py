@@ -60,9 +60,14 @@ class Desk:
             return self.detect({"text": text, "image": image}, memory=self.memory)
 
     def add_verdict(self, text: str | None, image: Any, label: str, note: str | None = None) -> str:
-        """Under an id made from the post: a spreadsheet's own ids may come again tomorrow, for other posts."""
+        """It replaces any verdict on the same post, and keeps that one's id, link and, if it has none, note.
+
+        A new one's id is made from the post: a spreadsheet's own ids may come again tomorrow, for other posts.
+        """
+        given = {"text": text, "image": image, "label": label, "date": None} | ({"note": note} if note else {})
         with self._models:
-            return self.memory.add({"text": text, "image": image, "label": label, "note": note})[0]
+            earlier = self.memory.store.verdicts_on(Post.of(text, image))
+            return self.memory.add([verdict | given for verdict in earlier or [{}]])[0]
 
     def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:
         records = list(islice(table.records(), MAX_QUEUE_ROWS + 1))
@@ -78,7 +83,7 @@ class Desk:
                 ]
                 vectors = self._vectors(posts)
             for record, post, result, own in zip(step, posts, results, vectors, strict=True):
-                items.append(Item(len(items) + 1, str(record.get(*table.names("text")) or ""), post, result, own))
+                items.append(Item(len(items) + 1, table.text(record) if post else "", post, result, own))
         _group(items)
         return items
 
@@ -87,9 +92,9 @@ class Desk:
             raise ValueError("this row could not be read, so it cannot be marked")
         self.add_verdict(item.text, item.post.picture, label, note)
         item.verdict = label
-        self.refresh(items, item.post)
+        self.refresh(items, item.post, label)
 
-    def refresh(self, items: list[Item], judged: Post) -> None:
+    def refresh(self, items: list[Item], judged: Post, label: str) -> None:
         """Score again those items that are near enough to a post just judged to match it."""
         with self._models:
             (theirs,) = self._vectors([judged])
@@ -100,7 +105,7 @@ class Desk:
             for (item, post), result in zip(step, results, strict=True):
                 item.result.update(result, warnings=item.result["warnings"])
                 if item.verdict and post == judged:  # One post has one verdict: the latest.
-                    item.verdict = result["label"]
+                    item.verdict = label
 
     def _vectors(self, posts: Sequence[Post | None]) -> list[dict[str, Tensor]]:
         descriptors, found = self.memory.descriptors, []
@@ -137,7 +142,7 @@ def _might_match(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> bool:
 
 def _group(items: list[Item]) -> None:
     """A group is named after its first row."""
-    copies = Copies([Row("", item.text if item.post else "", item.picture) for item in items])
+    copies = Copies([Row("", item.text, item.picture) for item in items])
     firsts: dict[int, int] = {}
     for item, group in zip(items, copies.groups.tolist(), strict=True):
         item.group = firsts.setdefault(group, item.row)

@@ -14,7 +14,7 @@ from modeling_shared.posts import LABELS, Post
 
 from .desk import Desk, Item
 from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel
-from .uploads import UploadedTable
+from .uploads import UploadedTable, without_flags
 
 MAX_UPLOAD = "100mb"
 DAY = 24 * 3600  # With `delete_cache`, Gradio also deletes the uploads when it stops.
@@ -102,7 +102,7 @@ def _post_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
     @explained
     def mark(label: str, text: str, picture: str | None, note: str, items: list[Item]) -> tuple[str, str, Any]:
         desk.add_verdict(text, picture, label, note)
-        desk.refresh(items, Post.of(text, picture))
+        desk.refresh(items, Post.of(text, picture), label)
         return show(text, picture), "", queue_rows(items)
 
     check.click(show, [text, picture], panel, **ON_PAGE)
@@ -138,11 +138,11 @@ def _queue_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
         return item, panel_of(item)
 
     @explained
-    def mark(label: str, items: list[Item], item: Item | None, note: str) -> tuple[Any, str, str]:
+    def mark(label: str, items: list[Item], item: Item | None, note: str) -> tuple[Any, Item, str, str]:
         if item is None:
             raise ValueError("click a row first")
         desk.mark(items, item, label, note)
-        return queue_rows(items), panel_of(item), ""
+        return queue_rows(items), item, panel_of(item), ""  # A row clicked meanwhile must not stay chosen unseen.
 
     @explained
     def save(items: list[Item]) -> gr.File:
@@ -156,7 +156,7 @@ def _queue_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
     queue_view.select(choose, queue, [chosen, panel], **ON_PAGE)
     export.click(save, queue, exported, **ON_PAGE)
     for label, button in marks.items():
-        button.click(partial(mark, label), [queue, chosen, note], [queue_view, panel, note], **ON_PAGE)
+        button.click(partial(mark, label), [queue, chosen, note], [queue_view, chosen, panel, note], **ON_PAGE)
 
 
 def _api(desk: Desk) -> None:
@@ -185,4 +185,4 @@ def _read_queue(
     try:
         return desk.read_queue(UploadedTable(table, pictures or []), advance)
     except ValueError as error:
-        raise ValueError(str(error).replace(table, Path(table).name)) from None
+        raise ValueError(without_flags(str(error).replace(table, Path(table).name))) from None

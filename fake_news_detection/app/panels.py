@@ -1,5 +1,6 @@
 """Results as the page shows them. The template escapes every text."""
 
+import json
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ from modeling_shared.memory import Memory
 from modeling_shared.pictures import Picture
 from modeling_shared.pipeline_detector import Result
 
+from ..detection import RESULT_KEYS
 from ..thumbnails import thumbnail_url
 from .desk import Item, ranked
 
@@ -44,12 +46,17 @@ def queue_rows(items: list[Item]) -> list[list[Any]]:
 
 
 def exported_rows(items: list[Item]) -> list[Result]:
-    """In the queue's order, each after what the review adds. The table's own columns of those names get a prefix."""
+    """In the queue's order, each after what the review adds. The table's own columns of those names get a prefix.
+
+    So do "path" and "meta", and nested cells become text: Gradio takes a dict with those keys for a file to serve.
+    """
     rows = []
     for item in ranked(items):
         row: Result = {"row": item.row, "group": item.group, "verdict": item.verdict}
         for name, value in item.result.items():
-            while name in row:
+            if name not in RESULT_KEYS and isinstance(value, dict | list | tuple):
+                value = json.dumps(value, ensure_ascii=False, default=str)
+            while name in row or name in ("path", "meta"):
                 name = f"input_{name}"
             row[name] = value
         rows.append(row)

@@ -10,6 +10,14 @@ from dataset_scripts.tables.table_posts import PostTable
 from modeling_shared.pictures import Picture
 from modeling_shared.post_error import PostError
 
+# What to do in the app, where the readers' messages name an option of the command line.
+_IN_PLACE_OF = {
+    "or name its encoding, as in --encoding cp1252, utf-16 or gb18030": "or as a workbook",
+    "choose one with --sheet": "save one of them on its own",
+    "say so with --text-column": "rename it",
+    "which is fetched only with --allow-urls": "which the app does not fetch; upload the picture",
+}
+
 
 class UploadedTable(PostTable):
     def __init__(self, table: str, pictures: Sequence[str]) -> None:
@@ -24,6 +32,12 @@ class UploadedTable(PostTable):
         # A browser sends a file's name without its folder.
         self.ambiguous = {name for name, paths in cells.items() if len(paths) > 1}
 
+    def picture(self, record: Record) -> tuple[Picture | None, int]:
+        try:
+            return super().picture(record)
+        except PostError as error:
+            raise PostError(without_flags(str(error))) from None
+
     def _read_picture_file(self, folder: Path, name: str) -> Picture | None:
         paths = self.uploads.get(_upload_name(name), [])
         if not paths:
@@ -34,6 +48,12 @@ class UploadedTable(PostTable):
 
     def picture_names(self, record: Record) -> list[str]:
         return [name for name in self._split(record.get(*self.names("image")), record) if isinstance(name, str)]
+
+
+def without_flags(message: str) -> str:
+    for theirs, ours in _IN_PLACE_OF.items():
+        message = message.replace(theirs, ours)
+    return message
 
 
 def _upload_name(path: str) -> str:

@@ -15,8 +15,10 @@ from safetensors.numpy import load_file, save_file
 
 from dataset_scripts.copies import Copies
 from dataset_scripts.corpus import Corpus, Row
+from dataset_scripts.pinning import pin_model
 from dataset_scripts.splits import grouped_folds
 from modeling_shared.atomic_files import atomic_file
+from modeling_shared.posts import UNLABELLED
 
 from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..scoring import answers, predict
@@ -42,7 +44,8 @@ class Runs:
         self.splits = usable_splits(corpus)
         self.held_out = self.splits["validation"] + self.splits["test"]
         self.development = self.splits["train"] + self.splits["validation"]
-        self.digest = digest_rows(self.splits["train"] + self.held_out)
+        self.unlabelled = [row for row in corpus.split("train") if row.label == UNLABELLED]
+        self.digest = digest_rows(self.splits["train"] + self.held_out + self.unlabelled)
 
     def options(self, **changes: Any) -> TrainingOptions:
         return TrainingOptions.for_model(**self.given | changes)
@@ -56,7 +59,8 @@ class Runs:
         options = self.options(seed=seed, **changes)
 
         def run() -> Margins:
-            train = [replace(row, columns={}) if without_chains else row for row in self.splits["train"]]
+            train = self.splits["train"] + (self.unlabelled if TASKS[options.model].uses_unlabelled else [])
+            train = [replace(row, columns={}) if without_chains else row for row in train]
             store, splits, _ = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
             config, rows = store.model.config, splits["validation"] + splits["test"]
             fit_trust(store, splits, options.target_error)
@@ -68,7 +72,8 @@ class Runs:
                 config.pseudo_label_share = share
                 each = [predict(store, splits[name], True).margins for name in ("validation", "test") if splits[name]]
                 found[f"transductive {share}"] = np.concatenate(each)
-            return {name: _spread(values, rows, self.held_out) for name, values in found.items()}
+            spread = {name: _spread(values, rows, self.held_out) for name, values in found.items()}
+            return spread | {"unsure": 1 - _spread(~found["unsure"], rows, self.held_out)}
 
         return self._once(["model", without_chains, _identity(options)], run)
 
@@ -135,12 +140,12 @@ class Runs:
 
     def _encoders(self) -> list[Any]:
         options = self.options(model="glpn")
-        return [options.image_size, *map(options.encoder, ("text", "image", "clip"))]
+        return [_folder_digests(options), options.image_size, *map(options.encoder, ("text", "image", "clip"))]
 
     def _probe_inputs(self, rows: list[Row]) -> dict[str, np.ndarray | None]:
         """The embeddings that GLPN reads, and the token encoders' too where they are others."""
         inputs: dict[str, np.ndarray | None] = {"TF-IDF": None} if any(row.post().text for row in rows) else {}
-        options = self.options(model="llm-mrd" if self._encoders()[-1] else "glpn", init=None)
+        options = self.options(model="llm-mrd" if self._encoders()[-1] else "glpn")
         model = TASKS[options.model].build_model(self.splits["train"], options)
         store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
         load_features(store, [row for row in rows if store.keys(row.post())])
@@ -149,10 +154,13 @@ class Runs:
 
 
 def _identity(options: TrainingOptions) -> dict[str, Any]:
-    """A checkpoint's folder may be trained into again, so it is known by its weights."""
-    named = [Path(name, "model.safetensors") for name in (options.init, options.feature_model) if name]
-    digests = [hashlib.sha256(file.read_bytes()).hexdigest() for file in named if file.is_file()]
-    return {**options.settings(), "checkpoints": digests}
+    return {**options.settings(), "folders": _folder_digests(options)}
+
+
+def _folder_digests(options: TrainingOptions) -> list[str]:
+    """A model's folder may be written again, or share its name with another, so it is known by its files."""
+    named = (options.feature_model, options.text_encoder, options.image_encoder, options.clip_encoder)
+    return [pin_model(name)[2] for name in named if name and Path(name).is_dir()]
 
 
 def _strengths(inputs: np.ndarray | None) -> tuple[float, ...]:

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from dataset_scripts.corpus import VIEWS
+from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
+from modeling_shared.posts import VIEWS
 
 from .plain_encoders import plain_encoders
 from .runs import PSEUDO_LABEL_SHARES, Runs
@@ -70,14 +71,16 @@ def ablations_table(experiment: Experiment) -> Lines:
     others = {view: [other for other in VIEWS if other != view] for view in VIEWS}
     for view in VIEWS if has_pictures else ["text"]:
         lines[f"without L_{view}"] = experiment.student(distilled_views=others[view], use_wording=False)
-    for view in ("text", "image") if has_pictures else ():
+    for view in VIEWS if has_pictures else ():
         lines[f"without the {view} view"] = experiment.student(views=others[view], use_wording=False)
     lines["without attention"] = experiment.student(use_attention=False, use_wording=False)
     options = runs.options(model="llm-mrd")
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
     schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model")}
-    lines["without feature extractors"] = experiment.student("network", **schedule | plain)
+    config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))  # So that `compact` fills in none of its own.
+    shape = {name: getattr(config, name) for name in ("hidden_size", "feature_dropout")}
+    lines["without feature extractors"] = experiment.student("network", **schedule | shape | plain)
     return lines
 
 

@@ -26,15 +26,17 @@ def fit_trust(store: FeatureStore, splits: Splits, target_error: float) -> None:
     calibrate(store, splits["validation"], target_error)
 
 
-def calibrate(store: FeatureStore, rows: list[Row], target_error: float, bias_spread: float = BIAS_SPREAD) -> None:
-    """Set the temperature, the bias, and when a post is unsure."""
-    config, weights = store.model.config, np.array(picture_weights(rows))
-    config.temperature, config.bias = 1.0, 0.0
+def calibrate(
+    store: FeatureStore, rows: list[Row], target_error: float, bias_spread: float = BIAS_SPREAD, fewest: int = 0
+) -> None:
+    """Set the temperature, the bias, and when a post is unsure. A limit is set from more than `fewest` posts."""
+    config, (targets, weights) = store.model.config, _targets_and_weights(rows)
+    config.temperature, config.bias, config.calibrated_share = 1.0, 0.0, float(np.average(targets, weights=weights))
     margins = predict(store, rows).margins
     config.temperature, config.bias = fit_platt(margins, rows, bias_spread)
     margins, distances = margins / config.temperature + config.bias, distances_of(store, rows)
     for kind, values in distances.items():
-        if (known := ~np.isnan(values)).any():
+        if weights[known := ~np.isnan(values)].sum() > fewest:
             limits = np.quantile(values[known], FAMILIAR_SHARES, weights=weights[known], method="inverted_cdf")
             config.unfamiliar_above[kind] = (limits + 0.001).tolist()  # So that rounding tips no such post over.
     familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, margins)]

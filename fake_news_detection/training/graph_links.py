@@ -10,6 +10,8 @@ from torch import Tensor
 from dataset_scripts.copies import connected, number_alike
 from modeling_glpn.similarity import VectorIndex, check_links, unit
 
+from ..extras import install_command
+
 logger = logging.getLogger(__name__)
 
 EXACT_UP_TO = 100_000
@@ -22,7 +24,7 @@ def find_links(vectors: Tensor, threshold: float) -> Tensor:
     if len(vectors) <= EXACT_UP_TO or vectors.device.type != "cpu":
         return index.links(threshold)
     if find_spec("faiss") is None:
-        logger.warning("Linking %d embeddings exactly; `pip install faiss-cpu` would make it far faster", len(vectors))
+        logger.warning("Linking %d embeddings exactly; far faster after: %s", len(vectors), install_command("scale"))
         return index.links(threshold)
     return approximate_links(index, threshold)
 

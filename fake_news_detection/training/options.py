@@ -4,12 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig
-
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
 from modeling_shared.trust import TARGET_ERROR
 
-from ..checkpoints import locate
+from ..checkpoints import load_config, read_metrics
 from ..feature_cache import DEFAULT_MAX_GB
 from ..presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
 
@@ -133,16 +131,17 @@ class TrainingOptions:
             raise ValueError("--target_error is a share between 0 and 1, such as 0.05")
 
     def _follow_checkpoint(self, name: str) -> None:
-        model_type = AutoConfig.from_pretrained(locate(name), trust_remote_code=False).model_type
-        theirs = "glpn" if model_type == GLPNLLMConfig.model_type else "llm-mrd"
+        theirs = "glpn" if load_config(name).model_type == GLPNLLMConfig.model_type else "llm-mrd"
         if (self.model, theirs) == ("glpn", "llm-mrd"):
             self.init, self.feature_model = None, name
             return
         if self.model not in (None, theirs):
             raise ValueError(f"{name} is a GLPN checkpoint, from which only GLPN can start")
         self.model = theirs
-        if self.preset not in (None, DEFAULT_PRESET):
+        preset = read_metrics(name).get("training", {}).get("settings", {}).get("preset") or self.preset
+        if self.preset not in (None, preset):
             raise ValueError("--preset is fixed by the checkpoint in --init")
+        self.preset = preset
         if given := [option for option in _SHAPE if getattr(self, option) is not None]:
             raise ValueError(f"--{given[0]} is fixed by the checkpoint in --init")
 

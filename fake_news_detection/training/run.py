@@ -5,6 +5,7 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
+from httpx2 import TransportError
 from huggingface_hub import whoami
 from huggingface_hub.utils import validate_repo_id
 
@@ -12,7 +13,7 @@ from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
 from modeling_shared.feature_store import FeatureStore
 
-from ..checkpoints import check_replaceable, save_checkpoint
+from ..checkpoints import check_replaceable, read_metrics, save_checkpoint
 from ..metrics import Metrics, summarise
 from ..publishing import push
 from ..scoring import score_rows
@@ -60,6 +61,7 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     metrics["training"] = {
         "n": len(splits["train"]),
         "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
+        "inherited": _inherited(options.init or options.feature_model),
         "teacher_rows": _teacher_rows(splits["train"]),
         "best_epoch": progress.best_epoch,
         "history": progress.history,
@@ -72,16 +74,17 @@ def train(options: TrainingOptions) -> dict[str, Any]:
             (output / name).unlink(missing_ok=True)
     for name in HELD_OUT:
         logger.info("%s: %s", name, summarise(metrics[name]))
-    logger.info("Saved the weights of epoch %d in %s", progress.best_epoch, output)
+    if lora and lora[0].best_loss >= progress.best_loss:
+        logger.warning("warning: validation was no better with the adapters; train without --lora_rank")
+    logger.info("Saved the weights of epoch %d in %s", sum(one.best_epoch for one in (progress, *lora)), output)
     is_main = accelerator.is_main_process
     accelerator.end_training()
     if options.push_to_hub and is_main:
         try:
             logger.info("Uploaded: %s", push(str(output), repo_id, options.public))
-        except (OSError, ValueError) as error:
-            raise OSError(
-                f"{error}\nThe checkpoint is saved; retry with `fake-news push {output} {repo_id}`"
-            ) from error
+        except (OSError, ValueError, TransportError) as error:
+            retry = f"fake-news push {output} {repo_id}{' --public' * options.public}"
+            raise OSError(f"{error}\nThe checkpoint is saved; retry with `{retry}`") from error
     return metrics
 
 
@@ -96,6 +99,13 @@ def _describe(corpus: Corpus) -> dict[str, Any]:
         if column != "embeddings"
     }
     return {"credit": corpus.about.get("credit"), "teachers": teachers}
+
+
+def _inherited(checkpoint: str | None) -> list[dict[str, Any]]:
+    """The data that a checkpoint was trained on, whose terms go with its weights."""
+    training = read_metrics(checkpoint).get("training", {}) if checkpoint else {}
+    theirs = [{"name": name, "credit": about["credit"]} for name, about in training.get("datasets", {}).items()]
+    return training.get("inherited", []) + theirs
 
 
 def _teacher_rows(rows: list[Row]) -> dict[str, int]:

@@ -12,6 +12,7 @@ def start_from(options: TrainingOptions, model_class: Any) -> Any:
     config = model.config
     config.update(options.settings_for(type(config)))
     config.update({"temperature": 1.0, "bias": 0.0, "wording_share": 0.0})
+    type(config)(**config.to_dict())  # Only the constructor checks the values.
     fresh = model_class(config)
     fresh.load_state_dict(model.trained_state())
     fresh.encoders = model.encoders

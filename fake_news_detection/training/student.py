@@ -9,10 +9,11 @@ from torch import Tensor
 
 from dataset_scripts.copies import number_alike
 from dataset_scripts.corpus import Row, picture_weights
-from modeling_llm_mrd.configuration_llm_mrd import VIEWS, LLMMRDConfig
+from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import collate
+from modeling_shared.posts import VIEWS
 from modeling_shared.standardize import Standardize
 
 from ..encoder_references import add_encoders
