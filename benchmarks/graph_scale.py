@@ -60,6 +60,7 @@ def main() -> None:
 
     options = TrainingOptions([], "unused", model="glpn", epochs=args.epochs)
     model = GLPNLLMModel(GLPNLLMConfig(encoders={"clip": {"width": WIDTH}}, **options.settings_for(GLPNLLMConfig)))
+    store.model = model
     graph_seconds, task = timed(lambda: GraphTask(model, train, store, options))
     training_seconds, progress = timed(lambda: fit(task, validation, options, make_accelerator(options)))
     alone = [timed(lambda row=row: task.margins([row])) for row in test]  # type: ignore[misc]

@@ -1,6 +1,7 @@
 """Made-up posts with made-up embeddings, served as a feature store would."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -13,6 +14,8 @@ from modeling_shared.posts import Post
 
 class SyntheticStore:
     """A row's text, and its picture's digest, are the numbers of their embeddings."""
+
+    model: Any  # Set it before use.
 
     def __init__(self, texts: Tensor, images: Tensor) -> None:
         self.tensors = {"clip_text": texts.half()[:, None].unbind(), "clip_image": images.half()[:, None].unbind()}

@@ -23,7 +23,8 @@ def make_task(rows, store, **settings):
     torch.manual_seed(0)
     options = TrainingOptions("", "", model="glpn", **settings)
     config = GLPNLLMConfig(encoders={"clip": {"width": WIDTH}}, **options.settings_for(GLPNLLMConfig))
-    return GraphTask(GLPNLLMModel(config), rows, store, options)
+    store.model = GLPNLLMModel(config)
+    return GraphTask(store.model, rows, store, options)
 
 
 @pytest.fixture(scope="module")
@@ -136,7 +137,9 @@ def test_propagation_finds_what_only_neighbours_know_and_pseudo_labels_add_to_it
     options = TrainingOptions("", "", model="glpn", epochs=15, pseudo_label_share=0.5, feature_column="noise")
     settings = {"encoders": {"clip": {"width": 64}}, **options.settings_for(GLPNLLMConfig)}
     config = GLPNLLMConfig(modalities=["image"], feature_size=4, **settings)
-    task = GraphTask(GLPNLLMModel(config), train, SyntheticStore(torch.zeros(1, 64), torch.randn(300, 64)), options)
+    model, store = GLPNLLMModel(config), SyntheticStore(torch.zeros(1, 64), torch.randn(300, 64))
+    store.model = model
+    task = GraphTask(model, train, store, options)
     AcceleratorState._reset_state(reset_partial_state=True)
     fit(task, validation, options, make_accelerator(options))
 

@@ -106,7 +106,7 @@ def test_the_llm_alone_repeats_its_verdict(dataset, tmp_path):
 
 
 def test_node_features_from_a_student_travel_inside_the_checkpoint(dataset, checkpoint, tmp_path):
-    student = shutil.copytree(checkpoint, tmp_path / "private")
+    student = shutil.copytree(checkpoint, tmp_path / "private" / "student")
     output = train(dataset, tmp_path / "run", *GLPN, "--feature_model", student)
     shutil.rmtree(student)
     assert metrics_of(output)["test"]["accuracy"] > 0.9

@@ -26,7 +26,7 @@ def scores(results):
 
 def test_a_result_has_the_designs_keys(detect):
     result = detect(POSTS[0])
-    assert list(result) == ["id", "label", "score", "fake_probability", "unsure", "views", "evidence", "warnings"]
+    assert " ".join(result) == "id label score fake_probability unsure unfamiliar views evidence warnings"
     assert (result["label"], result["score"]) == ("fake", result["fake_probability"])
     assert list(result["views"]) == ["text", "image", "cross"]
     for share in ("fusion_share", "calibration_share"):

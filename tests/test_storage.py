@@ -47,7 +47,7 @@ def test_a_rewrite_never_serves_stale_rows(prepare, tmp_path):
         assert len(list(output.glob("data/*"))) == 1
 
 
-@pytest.mark.parametrize("step", ["_write_split", "move_file", "_write_card"])
+@pytest.mark.parametrize("step", ["_write_split", "move_file", "write_text"])
 def test_a_rewrite_that_fails_leaves_the_old_dataset(prepare, tmp_path, monkeypatch, step):
     def full_disk(*_):
         raise OSError("No space left on device")

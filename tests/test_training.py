@@ -103,7 +103,8 @@ def test_two_processes_train_as_one_and_trackers_log(dataset, tmp_path):
 
 def test_bf16_trains_and_saves_full_precision(dataset, tmp_path):
     output = train(dataset, tmp_path, "--mixed_precision", "bf16", "--epochs", 2)
-    assert {tensor.dtype for tensor in load_file(output / "model.safetensors").values()} == {torch.float32}
+    weights = load_file(output / "model.safetensors").values()
+    assert {tensor.dtype for tensor in weights if tensor.is_floating_point()} == {torch.float32}
     assert metrics_of(output)["test"]["auc"] > 0.8
 
 
