@@ -44,7 +44,7 @@ def main() -> None:
                 options = TrainingOptions([], "unused", init=init, seed=seed)
                 parts = {"train": train, "validation": validation, "test": scored}
                 store, splits, _ = fit_detector(parts, options, make_accelerator(options))
-                fit_trust(store, splits, options.target_error)
+                fit_trust(store, splits, options)
                 margins[init].append(predict(store, scored).margins)
             is_train = np.arange(count + len(scored)) < count
             margins["TF-IDF"].append(probe_margins(rows + scored, is_train, None, TF_IDF_STRENGTH)[count:])

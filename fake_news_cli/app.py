@@ -1,4 +1,6 @@
+import os
 import signal
+import tempfile
 from pathlib import Path
 
 from .arguments import add_model_arguments, add_rule_arguments, command_parser
@@ -22,7 +24,10 @@ def main(argv: list[str]) -> None:
     from fake_news_detection.detection import load_pipeline
 
     detect = load_pipeline(args.model, args.device, target_error=args.target_error, fake_share=args.fake_share)
-    page = serve(Desk(detect, args.memory), args.host, args.port)
-    print(f"Open {page.local_url} (verdicts are kept in {args.memory.resolve()}; Ctrl-C stops)", flush=True)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` too deletes the uploads.
-    page.block_thread()
+    # Gradio's own clean-up leaves some of its files behind.
+    with tempfile.TemporaryDirectory(prefix="fake-news-app-") as uploads:
+        os.environ["GRADIO_TEMP_DIR"] = uploads
+        page = serve(Desk(detect, args.memory), args.host, args.port)
+        print(f"Open {page.local_url} (verdicts are kept in {args.memory.resolve()}; Ctrl-C stops)", flush=True)
+        page.block_thread()

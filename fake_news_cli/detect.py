@@ -123,7 +123,9 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
             result.get("id", number),
             result["label"] or "error",
             "" if "error" in result else f"{result['fake_probability']:.2f}",
-            ", ".join(f"new {kind}" for kind in result.get("unfamiliar", [])) or "yes" if result["unsure"] else "",
+            ", ".join(f"new {kind}".replace("language", "words") for kind in result.get("unfamiliar", [])) or "yes"
+            if result["unsure"]
+            else "",
             *[", ".join(f"{one['id']} ({one['match']})" for one in result["evidence"][:3])] * with_evidence,
             str(text)[:200],
         ]

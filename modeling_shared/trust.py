@@ -14,6 +14,8 @@ from .features import FEATURES
 from .posts import HAN
 
 TARGET_ERROR = 0.1
+# Of validation, the share that is within a limit on the distance from training.
+FAMILIAR_SHARE = 0.975
 # However good the others are, a post is not decided if its own chance of being wrong is this many times the target.
 WORST_POST = 2.5
 # No score reaches it, so every post is unsure.

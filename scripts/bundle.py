@@ -25,6 +25,8 @@ BENCHMARKS = ("mediaeval", "pheme", "weibo", "gossipcop")
 LEFT_OUT = {"gossipcop": ["gossipcop"], "weibo": ["weibo", "weibo21"], "pheme": ["pheme"]}
 # The network often meets a post without its picture, so that the lack of one tells it nothing.
 SETTINGS = ["--modality_dropout", "0.3", "--patience", "2", "--batch_size", "128"]
+# It will mostly meet feeds unlike its benchmarks, so it is warier of calling a post real.
+SETTINGS += ["--familiar_share", "0.9"]
 SHIPPED = ("config.json", "processor_config.json", METRICS_FILE, CARD_FILE)
 
 

@@ -1,6 +1,9 @@
 import csv
 import json
+import os
 import shutil
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
@@ -120,6 +123,19 @@ def test_the_api_ranks_explains_errors_and_reads_only_uploads(url, files, tmp_pa
     event = httpx2.post(f"{url}gradio_api/call/score", json={"data": ["text", named]}).json()["event_id"]
     assert "event: error" in httpx2.get(f"{url}gradio_api/call/score/{event}").text
     assert httpx2.get(f"{url}gradio_api/file={tmp_path / 'private.png'}").status_code == 403
+
+
+def test_the_command_serves_and_deletes_the_uploads_when_it_is_killed(compact, files, tmp_path):
+    (scratch := tmp_path / "scratch").mkdir()
+    command = [sys.executable, "-m", "fake_news_cli", "app", "--model", compact, "--memory", tmp_path / "memory"]
+    with subprocess.Popen(command, env=os.environ | {"TMPDIR": str(scratch)}, stdout=subprocess.PIPE, text=True) as app:
+        try:
+            address = app.stdout.readline().split()[1]
+            Client(address, verbose=False, analytics_enabled=False).predict(handle_file(files[0]), api_name="/rank")
+            assert address.startswith("http://127.0.0.1:") and list(scratch.rglob("posts.csv"))
+        finally:
+            app.terminate()
+    assert not list(scratch.rglob("posts.csv"))
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")

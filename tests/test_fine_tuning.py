@@ -13,9 +13,11 @@ from safetensors.torch import load_file
 from transformers import AutoModel, pipeline
 
 import fake_news_detection  # noqa: F401
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.corpus import Corpus, Row, picture_weights
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training.data import even_weights, join_splits
+from fake_news_detection.training.options import TrainingOptions
+from fake_news_detection.training.starting import choose_start
 from modeling_shared.pictures import Picture
 
 POSTS = [{"text": sentence(1, True), "image": picture(1, True)}, {"text": sentence(2)}]
@@ -87,6 +89,24 @@ def test_init_refuses_another_shape_and_gives_glpn_a_student(compact, glpn, unle
     assert "only GLPN" in cli(*run, glpn, "--model", "llm-mrd", code=1).err
     cli(*run, compact, "--model", "glpn")
     assert json.loads((tmp_path / "next" / "config.json").read_text())["student"]
+
+
+@pytest.mark.parametrize(
+    ("given", "about", "count", "start"),
+    [
+        ({}, {}, 1000, "bundled"),
+        ({"hidden_size": 192, "epochs": 3}, {}, 50, "bundled"),
+        ({}, {}, 1001, None),
+        ({}, {"credit": "A benchmark's authors"}, 50, None),
+        ({"from_scratch": True}, {}, 50, None),
+        ({"model": "glpn"}, {}, 50, None),
+        ({"preset": "base-en"}, {}, 50, None),
+        ({"views": ["text"]}, {}, 50, None),
+    ],
+)
+def test_only_a_desks_small_table_starts_from_the_bundled_checkpoint(given, about, count, start):
+    options = choose_start(TrainingOptions([], "", **given), [Corpus(about=about)], [Row("", "")] * count)
+    assert options.init == start
 
 
 def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_the_label():

@@ -17,7 +17,7 @@ from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel
 from .uploads import UploadedTable, without_flags
 
 MAX_UPLOAD = "100mb"
-DAY = 24 * 3600  # With `delete_cache`, Gradio also deletes the uploads when it stops.
+DAY = 24 * 3600
 INTRODUCTION = """\
 # Fake-news review
 The model scores patterns, and the memory matches your earlier verdicts. **Neither verifies facts.**"""

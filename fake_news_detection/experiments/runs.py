@@ -63,7 +63,7 @@ class Runs:
             train = [replace(row, columns={}) if without_chains else row for row in train]
             store, splits, _ = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
             config, rows = store.model.config, splits["validation"] + splits["test"]
-            fit_trust(store, splits, options.target_error)
+            fit_trust(store, splits, options)
             found = {"default": predict(store, rows).margins}
             found["unsure"] = answers(store, rows, found["default"])[1]
             config.update({"wording_share": 0.0, "temperature": 1.0, "bias": 0.0})

@@ -13,21 +13,27 @@ from modeling_shared.trust import choose_rule, unfamiliar_kinds
 from ..scoring import distances_of, predict
 from .data import Splits
 from .familiarity import fit_familiarity
+from .options import TrainingOptions
 
 LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 # The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
 BIAS_SPREAD = 0.25
-# Of validation, for posts that lean real and fake. Away from its training posts, a model's "fake" fails first.
-FAMILIAR_SHARES = (0.975, 0.85)
+# Away from its training posts, a model's "fake" fails first.
+FAMILIAR_SHARE_IF_FAKE = 0.85
 
 
-def fit_trust(store: FeatureStore, splits: Splits, target_error: float) -> None:
+def fit_trust(store: FeatureStore, splits: Splits, options: TrainingOptions) -> None:
     fit_familiarity(store, splits["train"])
-    calibrate(store, splits["validation"], target_error)
+    calibrate(store, splits["validation"], options.target_error, options.familiar_share)
 
 
 def calibrate(
-    store: FeatureStore, rows: list[Row], target_error: float, bias_spread: float = BIAS_SPREAD, fewest: int = 0
+    store: FeatureStore,
+    rows: list[Row],
+    target_error: float,
+    familiar_share: float,
+    bias_spread: float = BIAS_SPREAD,
+    fewest: int = 0,
 ) -> None:
     """Set the temperature, the bias, and when a post is unsure. A limit is set from more than `fewest` posts."""
     config, (targets, weights) = store.model.config, _targets_and_weights(rows)
@@ -35,9 +41,10 @@ def calibrate(
     margins = predict(store, rows).margins
     config.temperature, config.bias = fit_platt(margins, rows, bias_spread)
     margins, distances = margins / config.temperature + config.bias, distances_of(store, rows)
+    shares = [familiar_share, min(familiar_share, FAMILIAR_SHARE_IF_FAKE)]
     for kind, values in distances.items():
         if weights[known := ~np.isnan(values)].sum() > fewest:
-            limits = np.quantile(values[known], FAMILIAR_SHARES, weights=weights[known], method="inverted_cdf")
+            limits = np.quantile(values[known], shares, weights=weights[known], method="inverted_cdf")
             config.unfamiliar_above[kind] = (limits + 0.001).tolist()  # So that rounding tips no such post over.
     familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, margins)]
     outcomes = np.stack([margins, [row.label for row in rows], weights], axis=1)[familiar]

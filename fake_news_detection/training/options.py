@@ -1,11 +1,11 @@
 """The arguments of `fake-news train` and `train_accelerate.py`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
-from modeling_shared.trust import TARGET_ERROR
+from modeling_shared.trust import FAMILIAR_SHARE, TARGET_ERROR
 
 from ..checkpoints import load_config, read_metrics
 from ..feature_cache import DEFAULT_MAX_GB
@@ -48,6 +48,7 @@ class TrainingOptions:
     output_dir: str = field(metadata={"help": "where the checkpoint and metrics.json go", "aliases": ["--output"]})
     model: str = option(None, "the model to train; default: that of --init, or llm-mrd", choices=MODELS)
     init: str | None = option(None, 'start from this checkpoint: a folder, a Hub repo or "bundled"')
+    from_scratch: bool | None = option(None, "even on a small table, where the bundled checkpoint is the usual start")
     preset: str = option(None, f"which frozen encoders to use; default: {DEFAULT_PRESET}", choices=list(PRESETS))
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
@@ -60,6 +61,7 @@ class TrainingOptions:
     lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
     lora_epochs: int = option(4, "at most this many with the adapters")
     target_error: float = option(TARGET_ERROR, "the share of the posts not marked unsure that may be wrong")
+    familiar_share: float = option(FAMILIAR_SHARE, "of validation; a post that leans real is unsure if it lies beyond")
     push_to_hub: bool = option(False, "upload the checkpoint afterwards, as `fake-news push` does")
     hub_model_id: str | None = option(None, "the repo; default: the name of --output_dir")
     public: bool = option(False, "create a public repo, or upload to one")
@@ -103,6 +105,8 @@ class TrainingOptions:
     feature_model: str | None = option(None, "GLPN: take node features from this LLM-MRD checkpoint")
 
     def __post_init__(self) -> None:
+        if self.init and self.from_scratch:
+            raise ValueError("give --init or --from_scratch, not both")
         if self.init:
             self._follow_checkpoint(self.init)
         self.model, self.preset = self.model or MODELS[0], self.preset or DEFAULT_PRESET
@@ -127,8 +131,9 @@ class TrainingOptions:
                 raise ValueError(f"--{name} must be positive")
         if min(self.seed, self.posts_per_image, self.lora_rank or 0) < 0:
             raise ValueError("--seed, --posts_per_image and --lora_rank must not be negative")
-        if not 0 < self.target_error < 1:
-            raise ValueError("--target_error is a share between 0 and 1, such as 0.05")
+        for name in ("target_error", "familiar_share"):
+            if not 0 < getattr(self, name) < 1:
+                raise ValueError(f"--{name} is a share between 0 and 1")
 
     def _follow_checkpoint(self, name: str) -> None:
         theirs = "glpn" if load_config(name).model_type == GLPNLLMConfig.model_type else "llm-mrd"
@@ -149,6 +154,13 @@ class TrainingOptions:
     def for_model(cls, model: str, **given: Any) -> "TrainingOptions":
         """These options, less those that belong to the other model."""
         return cls(model=model, **{name: one for name, one in given.items() if _ONLY_FOR.get(name, model) == model})
+
+    def has_default_shape(self) -> bool:
+        default = TrainingOptions([], "")
+        return all(getattr(self, name) == getattr(default, name) for name in ["model", "preset", "init", *_SHAPE])
+
+    def starting_from(self, checkpoint: str) -> "TrainingOptions":
+        return replace(self, init=checkpoint, **dict[str, Any].fromkeys(_SHAPE))
 
     def settings(self) -> dict[str, Any]:
         """What decides the result, with the paths of models cut to their names."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from dataset_scripts.corpus import Row
+from modeling_shared.trust import FAMILIAR_SHARE
 
 from ..checkpoints import check_replaceable, read_metrics, save_checkpoint
 from ..metrics import summarise
@@ -25,7 +26,7 @@ def recalibrate(model: Any, source: str, rows: list[Row], output: Path, target_e
     check_replaceable(output)
     store, rows = stored_features(model, rows, "labelled")
     before = score_rows(store, rows)
-    calibrate(store, rows, target_error or model.config.target_error, BIAS_SPREAD, FEWEST_FOR_A_LIMIT)
+    calibrate(store, rows, target_error or model.config.target_error, FAMILIAR_SHARE, BIAS_SPREAD, FEWEST_FOR_A_LIMIT)
     after = score_rows(store, rows)
     training = {name: value for name, value in read_metrics(source).items() if name == "training"}
     save_checkpoint(model, output, {"before_calibration": before, "calibration": after, **training})

@@ -23,6 +23,7 @@ from .fitting import TASKS, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
 from .progress import PROGRESS_FILES
+from .starting import choose_start
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +43,7 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     corpora = read_datasets(options.dataset)
     uses_unlabelled = TASKS[options.model].uses_unlabelled
     splits = join_splits({name: usable_splits(corpus, uses_unlabelled) for name, corpus in corpora.items()})
+    options = choose_start(options, corpora.values(), splits["train"])
     logger.info("Rows: %s", ", ".join(f"{len(rows):,} {name}" for name, rows in splits.items()))
     logger.info("Training rows with %s", ", ".join(f"{k}: {n:,}" for k, n in _teacher_rows(splits["train"]).items()))
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
@@ -49,7 +51,7 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
     store, splits, (progress, *lora) = fit_detector(splits, options, accelerator, output)
-    fit_trust(store, splits, options.target_error)
+    fit_trust(store, splits, options)
     metrics: dict[str, Any] = _score(store, splits)
     if store.model.has_graph:
         metrics["transductive"] = _score(store, splits, transductive=True)

@@ -13,13 +13,12 @@ from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.features import collate
-from modeling_shared.posts import VIEWS
 from modeling_shared.standardize import Standardize
 
 from ..encoder_references import add_encoders
 from ..scoring import predict
 from .options import TrainingOptions
-from .starting import start_from
+from .starting import reasoning_widths, start_from
 from .task import draw_by_weight, draw_per_picture
 
 
@@ -29,7 +28,7 @@ class StudentTask:
     @staticmethod
     def build_model(rows: Sequence[Row], options: TrainingOptions) -> LLMMRDModel:
         """A student with the views asked for, less those that no training row has."""
-        widths = {len(vector) for row in rows for view in VIEWS if (vector := _reasoning(row, view)) is not None}
+        widths = reasoning_widths(rows)
         if len(widths) > 1:
             raise ValueError(
                 f"the reasoning embeddings differ in width ({sorted(widths)}); annotate again with --embedder"
