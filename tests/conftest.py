@@ -1,5 +1,6 @@
 """Tests run offline, against a Hub cache of tiny random encoders that they build."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -7,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
+# Handed down, since xdist's workers inherit the changes below.
+REAL_ENVIRONMENT = json.loads(os.environ.setdefault("ENVIRONMENT_BEFORE_TESTS", json.dumps(dict(os.environ))))
 # The libraries read these when they are imported.
-REAL_ENVIRONMENT = dict(os.environ)
 HOME = Path(tempfile.mkdtemp(prefix="fake-news-tests-"))
 for name in ("HF_HUB_CACHE", "HF_TOKEN", "FAKE_NEWS_CACHE"):
     os.environ.pop(name, None)

@@ -160,7 +160,8 @@ class TrainingOptions:
         return all(getattr(self, name) == getattr(default, name) for name in ["model", "preset", "init", *_SHAPE])
 
     def starting_from(self, checkpoint: str) -> "TrainingOptions":
-        return replace(self, init=checkpoint, **dict[str, Any].fromkeys(_SHAPE))
+        unset: dict[str, Any] = dict.fromkeys(_SHAPE)
+        return replace(self, init=checkpoint, **unset)
 
     def settings(self) -> dict[str, Any]:
         """What decides the result, with the paths of models cut to their names."""
