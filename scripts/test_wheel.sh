@@ -18,4 +18,4 @@ mkdir -p work/model_cards
 mv source/{tests,benchmarks,docs,examples,train_accelerate.py,pyproject.toml,LICENSE,*.md} work
 mv source/model_cards/*.md work/model_cards
 cd work
-OMP_NUM_THREADS=1 pytest "$@"
+OMP_NUM_THREADS=1 pytest --deselect tests/test_docs.py::test_links_lead_somewhere "$@"  # Some lead into the source.
