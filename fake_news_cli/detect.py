@@ -123,9 +123,7 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
             result.get("id", number),
             result["label"] or "error",
             "" if "error" in result else f"{result['fake_probability']:.2f}",
-            ", ".join(f"new {kind}".replace("language", "words") for kind in result.get("unfamiliar", [])) or "yes"
-            if result["unsure"]
-            else "",
+            _why_unsure(result) if result["unsure"] else "",
             *[", ".join(f"{one['id']} ({one['match']})" for one in result["evidence"][:3])] * with_evidence,
             str(text)[:200],
         ]
@@ -133,3 +131,8 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
         if "llm" in result:
             rows.append([""] * (len(header) - 1) + [f"LLM ({result['llm']['model']}): {result['llm']['reasoning']}"])
     show_table(header, rows)
+
+
+def _why_unsure(result: Result) -> str:
+    kinds = ["words" if kind == "language" else kind for kind in result.get("unfamiliar", [])]
+    return ", ".join(f"new {kind}" for kind in kinds) or "yes"

@@ -7,12 +7,12 @@ from typing import Any
 
 from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
 
-from .run_records import CARD_FILE, is_generated
+from .run_records import CARD_FILE, METRICS_FILE, is_generated
 
 # What an earlier upload of a checkpoint may have left, and would be wrong beside the new files.
 CHECKPOINT_FILES = r"(encoders|adapters)/.+|model[\w.-]*\.safetensors(\.index\.json)?|metrics\.json"
 _TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
-_WRITTEN_HERE = ("README.md", "metrics.json", "config.json", "processor_config.json", "adapter_config.json")
+_WRITTEN_HERE = (CARD_FILE, METRICS_FILE, "config.json", "processor_config.json", "adapter_config.json")
 
 
 def files_in(folder: Path) -> dict[str, Path]:

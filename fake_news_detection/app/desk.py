@@ -64,9 +64,10 @@ class Desk:
 
         A new one's id is made from the post: a spreadsheet's own ids may come again tomorrow, for other posts.
         """
-        given = {"text": text, "image": image, "label": label, "date": None} | ({"note": note} if note else {})
+        post = Post.of(text, image)
+        given = {"text": text, "image": post.picture, "label": label, "date": None} | ({"note": note} if note else {})
         with self._models:
-            earlier = self.memory.store.verdicts_on(Post.of(text, image))
+            earlier = self.memory.store.verdicts_on(post)
             return self.memory.add([verdict | given for verdict in earlier or [{}]])[0]
 
     def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:

@@ -25,7 +25,8 @@ def write_report(path: Path, title: str, scored: Scored, metrics: dict[str, Any]
     template = Template(Path(__file__).with_suffix(".html").read_text(encoding="utf-8"), autoescape=True)
     page = template.render(
         title=title,
-        tables=[slice_table(metrics), class_table(metrics)],
+        slices=slice_table(metrics),
+        classes=class_table(metrics),
         figures={name: _draw(draw, scored) for name, draw in FIGURES.items()},
         errors=_worst_errors(scored),
     )

@@ -65,7 +65,7 @@ class Runs:
             config, rows = store.model.config, splits["validation"] + splits["test"]
             fit_trust(store, splits, options)
             found = {"default": predict(store, rows).margins}
-            found["unsure"] = answers(store, rows, found["default"])[1]
+            unsure = answers(store, rows, found["default"])[1]
             config.update({"wording_share": 0.0, "temperature": 1.0, "bias": 0.0})
             found["network"] = predict(store, rows).margins
             for share in self._shares(options) if store.model.has_graph else ():
@@ -73,7 +73,7 @@ class Runs:
                 each = [predict(store, splits[name], True).margins for name in ("validation", "test") if splits[name]]
                 found[f"transductive {share}"] = np.concatenate(each)
             spread = {name: _spread(values, rows, self.held_out) for name, values in found.items()}
-            return spread | {"unsure": 1 - _spread(~found["unsure"], rows, self.held_out)}
+            return spread | {"unsure": 1 - _spread(~unsure, rows, self.held_out)}  # An unread row is not decided.
 
         return self._once(["model", without_chains, _identity(options)], run)
 
@@ -145,7 +145,7 @@ class Runs:
     def _probe_inputs(self, rows: list[Row]) -> dict[str, np.ndarray | None]:
         """The embeddings that GLPN reads, and the token encoders' too where they are others."""
         inputs: dict[str, np.ndarray | None] = {"TF-IDF": None} if any(row.post().text for row in rows) else {}
-        options = self.options(model="llm-mrd" if self._encoders()[-1] else "glpn")
+        options = self.options(model="llm-mrd" if self.options(model="glpn").encoder("clip") else "glpn")
         model = TASKS[options.model].build_model(self.splits["train"], options)
         store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
         load_features(store, [row for row in rows if store.keys(row.post())])

@@ -37,7 +37,8 @@ def calibrate(
 ) -> None:
     """Set the temperature, the bias, and when a post is unsure. A limit is set from more than `fewest` posts."""
     config, (targets, weights) = store.model.config, _targets_and_weights(rows)
-    config.temperature, config.bias, config.calibrated_share = 1.0, 0.0, float(np.average(targets, weights=weights))
+    config.temperature, config.bias = 1.0, 0.0
+    config.calibrated_share = float(np.average(targets, weights=weights))
     margins = predict(store, rows).margins
     config.temperature, config.bias = fit_platt(margins, rows, bias_spread)
     margins, distances = margins / config.temperature + config.bias, distances_of(store, rows)
