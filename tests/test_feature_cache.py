@@ -6,7 +6,6 @@ from helpers import encoded, picture, sentence
 from transformers import AutoModel
 
 from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
-from modeling_shared.fast_kernels import FastKernels
 from modeling_shared.feature_store import REMEMBERED_BYTES, FeatureStore
 from modeling_shared.posts import Post
 
@@ -73,19 +72,3 @@ def test_a_stream_forgets_old_features(model, monkeypatch):
     monkeypatch.setitem(REMEMBERED_BYTES, "image", store.features(POSTS[1])["image"].nbytes)
     store.forget_oldest()
     assert list(store.tensors["image"]) == [POSTS[1].picture.digest]
-
-
-@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
-@pytest.mark.parametrize("bias", [True, False])
-def test_the_onednn_kernel_equals_the_plain_one(bias):
-    layer, inputs = torch.nn.Linear(48, 20, bias), torch.randn(3, 48, 7).mT
-    with torch.no_grad(), FastKernels(use_onednn=True):
-        fast = layer(inputs)
-    torch.testing.assert_close(fast, layer(inputs))
-
-
-def test_the_quick_gelu_equals_the_plain_one():
-    inputs = torch.cat([torch.linspace(-12, 12, 1001), torch.tensor([-1e15, 1e15])])
-    with FastKernels(use_onednn=False):
-        fast = torch.nn.functional.gelu(inputs, approximate="tanh")
-    torch.testing.assert_close(fast, torch.nn.functional.gelu(inputs, approximate="tanh"))

@@ -4,8 +4,6 @@ import json
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from datasets import load_dataset_builder
-from datasets.exceptions import DataFilesNotFoundError
 from huggingface_hub import snapshot_download
 
 from ..hub import is_repo_id
@@ -56,6 +54,10 @@ def _dataset_files(folder: Path) -> list[tuple[str | None, Path]]:
         shards = json.loads((folder / "state.json").read_bytes())["_data_files"]
         files = [(None, folder / shard["filename"]) for shard in shards]
     else:
+        # Imported late: a plain file is spared 90 MB and half a second.
+        from datasets import load_dataset_builder
+        from datasets.exceptions import DataFilesNotFoundError
+
         try:
             splits = load_dataset_builder(str(folder)).config.data_files
         except (DataFilesNotFoundError, FileNotFoundError):

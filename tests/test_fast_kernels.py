@@ -1,0 +1,138 @@
+import multiprocessing
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch.nn import functional
+from transformers import BertConfig, BertModel
+
+from modeling_shared import fast_kernels
+from modeling_shared.fast_kernels import FastKernels
+
+
+@pytest.fixture
+def int16(monkeypatch):
+    """The int16 kernel, on a processor that says it has only AVX2."""
+    pytest.importorskip("numba")
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
+    return fast_kernels._load_int16()
+
+
+def operands(rows=70, inputs=384, outputs=256):
+    generator = torch.Generator().manual_seed(rows)
+    return [torch.randn(shape, generator=generator) for shape in [(rows, inputs), (outputs, inputs), (outputs,)]]
+
+
+def fast_linear(*tensors):
+    with FastKernels():
+        return functional.linear(*tensors)
+
+
+def error(fast, plain):
+    """Of the worst row, relative to that row."""
+    return ((fast - plain).norm(dim=-1) / plain.norm(dim=-1)).max()
+
+
+def test_int16_is_within_its_bound_at_any_size_and_scale(int16):
+    @given(st.integers(1, 9), st.integers(1, 50), st.integers(1, 5), st.integers(-8, 8))
+    def check(rows, inputs, outputs, power):
+        x, weight, bias = operands(rows, 16 * inputs, 16 * outputs)
+        x, bias = x * 10.0**power, bias * 10.0**power
+        assert error(int16.linear(x, weight, bias), functional.linear(x, weight, bias)) < 5e-4
+
+    check()
+
+
+def test_int16_does_not_overflow_on_equal_rows_or_one_huge_value(int16):
+    rows = torch.cat([torch.ones(4, 3072), -torch.ones(4, 3072), torch.eye(8, 3072) * 1e4])
+    torch.testing.assert_close(int16.linear(rows, rows, torch.zeros(16)), rows @ rows.T, rtol=5e-4, atol=0)
+
+
+def test_int16_keeps_zeros_and_does_not_hide_a_nan(int16):
+    x, weight, bias = operands()
+    x[0], x[1, 5], x[2, 300] = 0, torch.nan, torch.inf
+    result = int16.linear(x, weight, bias)
+    assert torch.equal(result[0], bias) and not result[1:3].isfinite().any() and result[3:].isfinite().all()
+
+
+def test_int16_takes_strided_batches_and_a_row_ignores_the_others(int16):
+    x, weight, bias = operands()
+    batch = x.T.contiguous().T.unflatten(0, (7, 10))
+    assert torch.equal(int16.linear(batch, weight.T.contiguous().T, bias)[0], int16.linear(x[:10], weight, bias))
+
+
+@torch.no_grad()
+def test_an_encoder_takes_int16_and_stays_near_fp32(int16):
+    torch.manual_seed(0)
+    encoder = BertModel(BertConfig(vocab_size=50, hidden_size=384, num_hidden_layers=2, intermediate_size=512)).eval()
+    tokens = torch.randint(50, (3, 30))
+    with FastKernels():
+        fast = encoder(tokens).last_hidden_state
+    assert 1e-6 < error(fast, encoder(tokens).last_hidden_state) < 2e-4
+
+
+@pytest.mark.parametrize("sizes", [(63, 384, 256), (70, 128, 256), (70, 390, 256), (70, 384, 260)])
+def test_small_and_uneven_layers_stay_in_fp32(int16, sizes):
+    assert torch.equal(fast_linear(*operands(*sizes)), functional.linear(*operands(*sizes)))
+
+
+def test_a_wrong_width_is_an_error_and_not_a_stray_read(int16):
+    x, weight, bias = operands()
+    with pytest.raises(RuntimeError):
+        fast_linear(x[:, :192], weight, bias)
+
+
+@pytest.mark.parametrize("instructions", ["AVX2", "AVX512"])
+def test_gradients_reach_the_inputs(monkeypatch, instructions):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: instructions)
+    x, weight, bias = operands()
+    fast_linear(x.requires_grad_(), weight, bias).sum().backward()
+    torch.testing.assert_close(x.grad[0], weight.sum(0), rtol=0, atol=1e-3)
+
+
+def test_int16_serves_several_threads_at_once(int16):
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda rows: fast_linear(*operands(rows)), range(64, 80)))
+    assert all(torch.equal(one, int16.linear(*operands(len(one)))) for one in results)
+
+
+def score_in_one_thread():
+    torch.set_num_threads(1)  # As a DataLoader's worker does.
+    assert error(fast_linear(*operands()), functional.linear(*operands())) < 5e-4
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="forks")
+def test_a_forked_worker_survives(int16):
+    fast_linear(*operands())
+    worker = multiprocessing.get_context("fork").Process(target=score_in_one_thread, daemon=True)
+    worker.start()
+    worker.join(60)
+    assert worker.exitcode == 0
+
+
+def test_int16_leaves_the_number_of_threads_alone(int16, pytestconfig, monkeypatch):
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
+    script = "import torch; from modeling_shared.int16_linear import linear; torch.set_num_threads(1); "
+    script += "linear(torch.ones(4, 16), torch.ones(16, 16), torch.ones(16)); assert torch.get_num_threads() == 1"
+    assert subprocess.run([sys.executable, "-c", script], cwd=pytestconfig.rootpath).returncode == 0
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+@pytest.mark.parametrize("bias", [True, False])
+def test_the_onednn_kernel_equals_the_plain_one(bias, monkeypatch):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    layer, inputs = torch.nn.Linear(48, 20, bias), torch.randn(3, 48, 7).mT
+    with torch.no_grad(), FastKernels():
+        fast = layer(inputs)
+    torch.testing.assert_close(fast, layer(inputs))
+
+
+def test_the_quick_gelu_equals_the_plain_one():
+    inputs = torch.cat([torch.linspace(-12, 12, 1001), torch.tensor([-1e15, 1e15])])
+    with FastKernels():
+        fast = functional.gelu(inputs, approximate="tanh")
+    torch.testing.assert_close(fast, functional.gelu(inputs, approximate="tanh"))
