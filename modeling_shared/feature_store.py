@@ -14,7 +14,8 @@ from .post_error import PostError
 from .posts import Post
 
 TEXTS_PER_STEP = 256
-PICTURES_PER_STEP = 32
+# A GPU waits for Python, whose cost is by the step.
+PICTURES_PER_STEP = {"cpu": 32, "accelerator": 128}
 # Pictures come back more often than texts do, and cost more to encode.
 REMEMBERED_BYTES = {"image": 64 * 2**20, "text": 16 * 2**20, "clip_image": 4 * 2**20, "clip_text": 4 * 2**20}
 
@@ -67,7 +68,8 @@ class FeatureStore:
         def decode(keys: Sequence[str]) -> dict[str, Any]:
             return dict(zip(keys, self.processor.pixels(names, [pictures[key] for key in keys]), strict=True))
 
-        for pixels in _one_ahead(decode, in_steps(list(pictures), PICTURES_PER_STEP)):
+        size = PICTURES_PER_STEP["cpu" if self.model.device.type == "cpu" else "accelerator"]
+        for pixels in _one_ahead(decode, in_steps(list(pictures), size)):
             self.unreadable |= {key: PostError(one) for key, one in pixels.items() if isinstance(one, Exception)}
             for name in names:
                 if keys := [key for key in pixels if key in missing[name] and key not in self.unreadable]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoModel, SiglipVisionModel, ViTModel
 
 from .encoder_sources import EncoderSources
@@ -14,6 +15,8 @@ from .fast_kernels import fast_kernels
 from .features import FEATURES
 
 TOKENS_PER_BATCH = {"cpu": 1000, "accelerator": 16_000}
+# Without cuDNN's, which takes 45 ms to plan for each new length of text.
+CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
@@ -62,14 +65,14 @@ class FrozenEncoders(nn.ModuleDict):
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
-            with self._fast_path(encoder):
+            with self._fast_path(encoder), sdpa_kernel(CUDA_ATTENTION) if device.type == "cuda" else nullcontext():
                 states = run_encoder(encoder, feature, batch).to(self.placement.dtype)
             for row, state in zip(rows, states, strict=True):
                 outputs[row] = (state[: lengths[row]] if feature == "text" else state).clone()
         return [outputs[row] for row in range(len(inputs))]
 
     def precision(self) -> torch.dtype:
-        """Of the encoders' matrix products. On a CPU, bf16 and int8 move probabilities by more than 0.01."""
+        """Of the encoders' matrix products, int16 aside. On a CPU, bf16 moves probabilities by more than 0.01."""
         if self.placement.device.type == "cuda" and self.placement.dtype == torch.float32:
             return torch.float16  # Nearer to fp32 than bf16 is, and as fast.
         return self.placement.dtype

@@ -81,13 +81,13 @@ def _round(blocks: ndarray, integers: ndarray, steps: ndarray) -> None:
 @numba.njit
 def _make_panel(weight: ndarray) -> tuple[ndarray, ndarray]:
     """COLUMNS rows of weights, rounded, paired and put side by side; and their steps."""
-    integers, steps = np.empty(weight.shape, np.int16), np.empty((weight.shape[1], COLUMNS), np.float32)
+    blocks, length = weight.shape[1:]
+    integers, steps = np.empty(weight.shape, np.int16), np.empty((blocks, COLUMNS), np.float32)
     for column in range(COLUMNS):
         _round(weight[column], integers[column], steps[:, column])
-    pairs = integers.view(np.int32)
-    panel = np.empty((pairs.shape[1], pairs.shape[2], COLUMNS), np.int32)
-    for b in range(len(panel)):
-        for k in range(panel.shape[1]):
+    pairs, panel = integers.view(np.int32), np.empty((blocks, length // 2, COLUMNS), np.int32)
+    for b in range(blocks):
+        for k in range(length // 2):
             for column in range(COLUMNS):
                 panel[b, k, column] = pairs[column, b, k]
     return panel, steps

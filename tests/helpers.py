@@ -81,7 +81,6 @@ def launch_two(*arguments):
     launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes", 2]
     launch += ["--main_process_ip", "127.0.0.1", "--main_process_port", port]
     environment = {name: value for name, value in os.environ.items() if name != "ACCELERATE_USE_CPU"}
-    environment["CUDA_VISIBLE_DEVICES"] = ""
     run = subprocess.run(
         [*map(str, [*launch, *arguments])], env=environment, capture_output=True, text=True, timeout=300
     )
