@@ -22,7 +22,7 @@ from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.student import StudentTask
 from modeling_shared.posts import Post
 
-from .paper_path import score_as_the_papers
+from .paper_path import BATCH_SIZE, score_as_the_papers
 from .timing import peak_gigabytes, timed
 
 
@@ -47,7 +47,7 @@ def compare(name: str, rows: list[Row], pipelines: dict[str, Any], sample_size: 
         seconds, results = timed(partial(detect, [as_input(row) for row in rows]))
         gap = max(abs(results[i]["fake_probability"] - p) for i, p in zip(sample, plain[preset][1], strict=True))
         ours = seconds / len(rows)
-        figures = f"{len(rows):,} | {1000 * theirs:.0f} | {1000 * ours:.1f} | {theirs / ours:.1f}x | {gap:.0e}"
+        figures = f"{len(rows):,} | {1000 * theirs:.1f} | {1000 * ours:.2f} | {theirs / ours:.1f}x | {gap:.0e}"
         print(f"| {name}, {preset} | {figures} |")
     return theirs
 
@@ -77,13 +77,15 @@ def main() -> None:
     distinct = list({row.picture: row for row in test if is_complete(row)}.values())
     distinct = list({row.post().text: row for row in distinct}.values())
     pipelines = {"compact": load_pipeline(args.compact), "base": load_pipeline(args.base)}
-    warm_up = [as_input(row) for row in train if is_complete(row)][:2]
+    # A GPU's first batch of each size is slow.
+    warm_up = [as_input(row) for row in train if is_complete(row)][: BATCH_SIZE if torch.cuda.is_available() else 2]
     for detect in pipelines.values():
         detect(warm_up)
         score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
 
     processor = torch.cpu.get_capabilities().get("cpu_name")
-    print(f"{detect.device}; {processor}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
+    device = torch.cuda.get_device_name() if detect.device.type == "cuda" else detect.device
+    print(f"{device}; {processor}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
     print(
         "| posts | n | papers' path, ms a post | ours | ratio | largest gap in probability |\n|---|---|---|---|---|---|"
     )
@@ -91,7 +93,8 @@ def main() -> None:
     compare("all distinct", distinct, pipelines, args.baseline_posts)
     # An epoch that encodes every post again costs the baseline's forward pass, at the least.
     cached = time_cached_epoch(detect.model, train, args.dataset)
-    print(f"| an epoch | {len(train):,} | {1000 * encoding:.0f} | {1000 * cached:.1f} | {encoding / cached:.0f}x | |")
+    figures = f"{1000 * encoding:.1f} | {1000 * cached:.2f} | {encoding / cached:.0f}x"
+    print(f"| an epoch | {len(train):,} | {figures} | |")
     print(f"Peak memory, baseline included: {peak_gigabytes():.1f} GB")
 
 
