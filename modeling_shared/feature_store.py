@@ -1,13 +1,14 @@
 """Run the encoders once per distinct text and picture, for scoring and for training alike."""
 
 import ctypes
+import os
 import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
 from typing import Any
 
-from torch import Tensor, stack
+from torch import Tensor, get_num_threads, stack
 
 from .features import FEATURES, derive, source_of
 from .post_error import PostError
@@ -68,8 +69,11 @@ class FeatureStore:
         def decode(keys: Sequence[str]) -> dict[str, Any]:
             return dict(zip(keys, self.processor.pixels(names, [pictures[key] for key in keys]), strict=True))
 
-        size = PICTURES_PER_STEP["cpu" if self.model.device.type == "cpu" else "accelerator"]
-        for pixels in _one_ahead(decode, in_steps(list(pictures), size)):
+        on_cpu = self.model.device.type == "cpu"
+        steps = in_steps(list(pictures), PICTURES_PER_STEP["cpu" if on_cpu else "accelerator"])
+        # With no core to spare, decoding ahead would stall one of the encoder's threads, and the rest wait for it.
+        is_busy = on_cpu and get_num_threads() >= (os.cpu_count() or 1)
+        for pixels in map(decode, steps) if is_busy else _one_ahead(decode, steps):
             self.unreadable |= {key: PostError(one) for key, one in pixels.items() if isinstance(one, Exception)}
             for name in names:
                 if keys := [key for key in pixels if key in missing[name] and key not in self.unreadable]:

@@ -14,7 +14,7 @@ from .encoder_sources import EncoderSources
 from .fast_kernels import fast_kernels
 from .features import FEATURES
 
-TOKENS_PER_BATCH = {"cpu": 1000, "accelerator": 16_000}
+TOKENS_PER_BATCH = {"cpu": 1320, "accelerator": 16_000}
 # Without cuDNN's, which takes 45 ms to plan for each new length of text.
 CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -100,14 +100,24 @@ def _run_siglip_tower(tower: Any, pixels: Tensor) -> Tensor:
     A smaller grid takes evenly spaced rows and columns of the learned positions. Interpolating them would blur the
     few that SigLIP 2 uses as registers, which at 144 px are all picked.
     """
-    patches, positions = tower.embeddings.patch_embedding(pixels), tower.embeddings.position_embedding.weight
+    positions = tower.embeddings.position_embedding.weight
     side = math.isqrt(len(positions))
-    picked = torch.linspace(0, side - 1, patches.shape[-1], device=pixels.device).round().long()
-    tokens = patches.flatten(2).mT + positions[(picked[:, None] * side + picked).flatten()]
-    tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tokens.contiguous()).last_hidden_state)
+    picked = torch.linspace(0, side - 1, pixels.shape[-1] // tower.config.patch_size, device=pixels.device)
+    picked = picked.round().long()
+    tokens = _embed_patches(tower.embeddings.patch_embedding, pixels)
+    tokens = tokens + positions[(picked[:, None] * side + picked).flatten()]
+    tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tokens).last_hidden_state)
     # Laid out as the head's attention reads them, they take one matrix product, and not one for each patch.
     pooled = tower.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
     return torch.cat([pooled[:, None], tokens], dim=1)
+
+
+def _embed_patches(convolution: Any, pixels: Tensor) -> Tensor:
+    """As a plain product: rounding here moves a score most, and CUDA rounds even an fp32 convolution."""
+    size = convolution.stride[0]
+    patches = pixels.unfold(2, size, size).unfold(3, size, size).movedim(1, 3).flatten(3).flatten(1, 2)
+    with torch.autocast(pixels.device.type, enabled=False):
+        return patches @ convolution.weight.flatten(1).T + convolution.bias
 
 
 def _batches_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
