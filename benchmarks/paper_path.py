@@ -26,11 +26,8 @@ def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
     states: dict[str, list[Tensor]] = {}
     images = [post.picture.decode() for post in posts if post.picture]
     rows = torch.arange(len(posts), device=model.device)
-    for name in model.config.features_for(True, True):
-        source = source_of(name, model.config.encoders)
-        if source != name:
-            features |= collate([{name: derive(name, source, tokens)} for tokens in states[source]], model.device)
-            continue
+    sources = {name: source_of(name, model.config.encoders) for name in model.config.features_for(True, True)}
+    for name in dict.fromkeys(sources.values()):
         inputs: dict[str, Tensor]
         if FEATURES[name].modality == "image":
             inputs = {"pixel_values": torch.stack([processor.pixel_values(name, image) for image in images])}
@@ -44,6 +41,9 @@ def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
         mask = inputs["attention_mask"] if name == "text" else torch.ones(values.shape[:2], device=model.device)
         features[name] = Tokens(values, mask.bool(), rows)
         states[name] = [tokens[:length] for tokens, length in zip(values, mask.sum(1).long().tolist(), strict=True)]
+    for name, source in sources.items():
+        if source != name:
+            features |= collate([{name: derive(name, source, tokens)} for tokens in states[source]], model.device)
     return features | collate([model.read_wording(post.text) for post in posts], model.device)
 
 

@@ -32,7 +32,8 @@ from .timing import timed
 def compare_scores(model: str, dataset: str) -> None:
     corpus = read_dataset(dataset)
     posts = [as_input(row) for row in corpus.split("test") if is_complete(row)]
-    plain = score_as_the_papers(load_pipeline(model).model, [Post.of(**post) for post in posts])
+    with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        plain = score_as_the_papers(load_pipeline(model).model, [Post.of(**post) for post in posts])
     print(f"| dtype, {len(posts):,} posts | ms a post | largest gap in probability | mean gap | labels changed |")
     for dtype in ("auto", "float16", "bfloat16") if torch.cuda.is_available() else ("auto",):
         detect = pipeline(TASK, model=model, dtype=dtype)

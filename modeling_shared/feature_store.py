@@ -1,7 +1,6 @@
 """Run the encoders once per distinct text and picture, for scoring and for training alike."""
 
 import ctypes
-import os
 import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +10,7 @@ from typing import Any
 from torch import Tensor, get_num_threads, stack
 
 from .features import FEATURES, derive, source_of
+from .pictures import CORES
 from .post_error import PostError
 from .posts import Post
 
@@ -72,7 +72,7 @@ class FeatureStore:
         on_cpu = self.model.device.type == "cpu"
         steps = in_steps(list(pictures), PICTURES_PER_STEP["cpu" if on_cpu else "accelerator"])
         # With no core to spare, decoding ahead would stall one of the encoder's threads, and the rest wait for it.
-        is_busy = on_cpu and get_num_threads() >= (os.cpu_count() or 1)
+        is_busy = on_cpu and get_num_threads() >= CORES
         for pixels in map(decode, steps) if is_busy else _one_ahead(decode, steps):
             self.unreadable |= {key: PostError(one) for key, one in pixels.items() if isinstance(one, Exception)}
             for name in names:

@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AutoModel, SiglipVisionModel, ViTModel
 
 from .encoder_sources import EncoderSources
@@ -15,8 +14,6 @@ from .fast_kernels import fast_kernels
 from .features import FEATURES
 
 TOKENS_PER_BATCH = {"cpu": 1320, "accelerator": 16_000}
-# Without cuDNN's, which takes 45 ms to plan for each new length of text.
-CUDA_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
@@ -65,7 +62,7 @@ class FrozenEncoders(nn.ModuleDict):
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
-            with self._fast_path(encoder), sdpa_kernel(CUDA_ATTENTION) if device.type == "cuda" else nullcontext():
+            with self._lower_precision(encoder), fast_kernels(device):
                 states = run_encoder(encoder, feature, batch).to(self.placement.dtype)
             for row, state in zip(rows, states, strict=True):
                 outputs[row] = (state[: lengths[row]] if feature == "text" else state).clone()
@@ -77,11 +74,11 @@ class FrozenEncoders(nn.ModuleDict):
             return torch.float16  # Nearer to fp32 than bf16 is, and as fast.
         return self.placement.dtype
 
-    def _fast_path(self, encoder: nn.Module) -> AbstractContextManager[Any]:
-        if torch.is_grad_enabled() and any(parameter.requires_grad for parameter in encoder.parameters()):
+    def _lower_precision(self, encoder: nn.Module) -> AbstractContextManager[Any]:
+        if self.placement.device.type != "cuda":
             return nullcontext()
-        device = self.placement.device
-        return torch.autocast("cuda", self.precision()) if device.type == "cuda" else fast_kernels(device)
+        is_training = torch.is_grad_enabled() and any(parameter.requires_grad for parameter in encoder.parameters())
+        return nullcontext() if is_training else torch.autocast("cuda", self.precision())
 
 
 def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:

@@ -7,7 +7,6 @@ fp16's. Numba compiles it, as no library's int16 product is quick on both Intel'
 """
 
 import math
-import os
 import threading
 from typing import Any
 
@@ -27,13 +26,21 @@ LONGEST_BLOCK = 192
 ROWS, COLUMNS, LANES = 4, 16, 8
 INTS, FLOATS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES)
 
-# Numba's threads end the process when two callers enter at once, or one enters after a fork.
+# Numba's simplest thread pool ends the process when two callers enter it at once.
 _one_at_a_time = threading.Lock()
-_process = os.getpid()
+
+
+def start() -> None:
+    """Compile the kernel, or load it from Numba's cache."""
+    threads, square = torch.get_num_threads(), torch.ones(COLUMNS, COLUMNS, dtype=torch.float32, device="cpu")
+    try:
+        linear(square, square, square[0])
+    finally:
+        torch.set_num_threads(threads)  # The two share OpenMP, whose count Numba resets as it starts.
 
 
 def fits(weight: Tensor) -> bool:
-    return os.getpid() == _process and not any(size % COLUMNS for size in weight.shape)
+    return not any(size % COLUMNS for size in weight.shape)
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -44,11 +51,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     integers, out = x.new_empty(padded, *blocks, dtype=torch.int16), x.new_empty(padded, len(weight))
     tensors = (x.reshape(count, *blocks), integers, weight.reshape(len(weight), *blocks), bias.view(len(weight)), out)
     with _one_at_a_time:
-        threads = torch.get_num_threads()
-        numba.set_num_threads(min(threads, numba.config.NUMBA_NUM_THREADS))
+        numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
         _multiply(*(tensor.detach().contiguous().numpy() for tensor in tensors))
-        if torch.get_num_threads() != threads:  # They share OpenMP, whose count Numba resets as it starts.
-            torch.set_num_threads(threads)
     return out[:count].unflatten(0, x.shape[:-1])
 
 

@@ -17,7 +17,8 @@ from .post_error import PostError
 
 MAX_PIXELS = 80_000_000
 MAX_FILE_BYTES = 64 * 2**20
-DECODING_THREADS = min(8, os.cpu_count() or 1)
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+DECODING_THREADS = min(8, CORES)
 # Pillow knows many more, and hands some of them (EPS) to other programs.
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"]
 

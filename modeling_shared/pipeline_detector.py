@@ -9,7 +9,7 @@ from typing import Any
 
 from transformers import Pipeline
 
-from .feature_store import FeatureStore
+from .feature_store import FeatureStore, in_steps
 from .features import FEATURES, collate, source_of
 from .memory import Memory
 from .memory_matches import Match, decide
@@ -21,6 +21,8 @@ from .trust import Rule, margins_of, unfamiliar_kinds
 
 KEYS = ("id", "text", "image")
 POSTS_PER_BATCH = 128
+# The student pads and copies its posts' tokens: 150 MB for a whole batch.
+POSTS_PER_CPU_STEP = 32
 
 Result = dict[str, Any]
 
@@ -95,7 +97,9 @@ class FakeNewsPipeline(Pipeline):
         batches = self._encoded_batches(iter(inputs), batch_size, transductive)
         # The encoders always go batch by batch, but a graph needs all of its posts at once.
         for jobs in [[job for batch in batches for job in batch]] if transductive else batches:
-            self._forward([job for job in jobs if job.post], rule, transductive)
+            is_whole = self.model.has_graph or self.device.type != "cpu"
+            for step in in_steps(jobs, max(1, len(jobs)) if is_whole else POSTS_PER_CPU_STEP):
+                self._forward([job for job in step if job.post], rule, transductive)
             yield from map(self.postprocess, jobs, [[]] * len(jobs) if memory is None else _recall(jobs, memory))
 
     def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, transductive: bool) -> Iterator[list[Job]]:

@@ -16,7 +16,7 @@ for name in ("HF_HUB_CACHE", "HF_TOKEN", "FAKE_NEWS_CACHE"):
     os.environ.pop(name, None)
 os.environ.update(HF_HOME=str(HOME), HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUNTS="0", ACCELERATE_USE_CPU="true")
 # Tolerances are a CPU's. Those of test_cuda.py run in a process that sees the GPU.
-os.environ["CUDA_VISIBLE_DEVICES"] = ""
+os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 
 
 def pytest_configure():

@@ -9,6 +9,8 @@ from conftest import REAL_ENVIRONMENT
 from helpers import COMPACT, GLPN, metrics_of, picture, sentence, train_arguments
 from transformers import pipeline
 
+import fake_news_detection  # noqa: F401
+
 pytestmark = pytest.mark.skipif(not torch.backends.cuda.is_built(), reason="needs PyTorch with CUDA")
 
 # Trains, then scores the posts at each dtype.

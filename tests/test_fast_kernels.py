@@ -1,7 +1,8 @@
 import multiprocessing
+import os
+import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -94,10 +95,62 @@ def test_gradients_reach_the_inputs(monkeypatch, instructions):
     torch.testing.assert_close(x.grad[0], weight.sum(0), rtol=0, atol=1e-3)
 
 
-def test_int16_serves_several_threads_at_once(int16):
-    with ThreadPoolExecutor(4) as pool:
-        results = list(pool.map(lambda rows: fast_linear(*operands(rows)), range(64, 80)))
-    assert all(torch.equal(one, int16.linear(*operands(len(one)))) for one in results)
+@pytest.mark.filterwarnings("ignore")
+def test_a_traced_or_compiled_layer_is_the_plain_one(int16):
+    x, weight, bias = operands()
+
+    def layer(x):
+        return functional.linear(x, weight, bias)
+
+    with FastKernels():
+        traced, compiled = torch.jit.trace(layer, x, check_trace=False), torch.compile(layer, backend="eager")(x)
+    assert torch.equal(traced(2 * x), layer(2 * x)) and torch.equal(compiled, layer(x))
+
+
+# A new process on a processor with only AVX2, where Numba has not started.
+NEW_PROCESS = """
+import torch
+from concurrent.futures import ThreadPoolExecutor
+from fast_kernels import FastKernels
+
+torch.backends.cpu.get_cpu_capability = lambda: "AVX2"
+torch.set_num_threads(1)
+operands = torch.randn(300, 384), torch.randn(1536, 384), torch.randn(1536)
+
+def is_plain(_):
+    with FastKernels():
+        fast = torch.nn.functional.linear(*operands)
+    return torch.equal(fast, torch.nn.functional.linear(*operands))
+
+print(is_plain(0), set(ThreadPoolExecutor(4).map(is_plain, range(20))), torch.get_num_threads())
+"""
+
+
+def run_new_process(folder, package, **environment):
+    script = NEW_PROCESS.replace("from fast_kernels", f"from {package}.fast_kernels")
+    run = subprocess.run(
+        [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stderr
+    return run
+
+
+@pytest.mark.parametrize("pool", ["default", "workqueue"])
+def test_int16_serves_several_threads_and_leaves_their_number_alone(int16, pytestconfig, pool):
+    run = run_new_process(pytestconfig.rootpath, "modeling_shared", NUMBA_NUM_THREADS="3", NUMBA_THREADING_LAYER=pool)
+    assert run.stdout == "False {False} 1\n"
+
+
+def test_when_numba_fails_fp32_serves_and_a_warning_says_so(int16, pytestconfig):
+    run = run_new_process(pytestconfig.rootpath, "modeling_shared", NUMBA_DISABLE_JIT="1")
+    assert run.stdout == "True {True} 1\n" and run.stderr.count("encoding is slower") == 1
+
+
+def test_a_checkpoints_code_does_without_int16(compact, tmp_path):
+    copy = shutil.copytree(compact, tmp_path / "copied")
+    assert not any("import numba" in file.read_text(encoding="utf-8") for file in copy.glob("*.py"))
+    run = run_new_process(tmp_path, "copied")
+    assert run.stdout == "True {True} 1\n" and "slower" not in run.stderr
 
 
 def score_in_one_thread():
@@ -112,13 +165,6 @@ def test_a_forked_worker_survives(int16):
     worker.start()
     worker.join(60)
     assert worker.exitcode == 0
-
-
-def test_int16_leaves_the_number_of_threads_alone(int16, pytestconfig, monkeypatch):
-    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
-    script = "import torch; from modeling_shared.int16_linear import linear; torch.set_num_threads(1); "
-    script += "linear(torch.ones(4, 16), torch.ones(16, 16), torch.ones(16)); assert torch.get_num_threads() == 1"
-    assert subprocess.run([sys.executable, "-c", script], cwd=pytestconfig.rootpath).returncode == 0
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")

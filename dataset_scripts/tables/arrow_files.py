@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from datasets import ClassLabel, Features
 
 from .records import Record, TableOptions
 
@@ -31,7 +32,5 @@ def read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
     """A ClassLabel column says what its numbers mean."""
-    from datasets import ClassLabel, Features  # Late, as in `reading`.
-
     features = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or {}) else {}
     return {name: dict(enumerate(kind.names)) for name, kind in features.items() if isinstance(kind, ClassLabel)}

@@ -7,17 +7,23 @@ from pathlib import Path
 from huggingface_hub import snapshot_download
 
 from ..hub import is_repo_id
-from .arrow_files import read_arrow
 from .delimited import read_delimited
 from .json_files import read_json
 from .records import Record, TableOptions
 from .workbooks import read_workbook
 
+
+def _read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
+    from .arrow_files import read_arrow  # Late: without Arrow and `datasets`, `detect` needs 0.1 GB less.
+
+    return read_arrow(path, options)
+
+
 READERS: dict[str, Callable[[Path, TableOptions], Iterator[Record]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
-    **dict.fromkeys([".parquet", ".arrow"], read_arrow),
+    **dict.fromkeys([".parquet", ".arrow"], _read_arrow),
 }
 
 
@@ -54,7 +60,6 @@ def _dataset_files(folder: Path) -> list[tuple[str | None, Path]]:
         shards = json.loads((folder / "state.json").read_bytes())["_data_files"]
         files = [(None, folder / shard["filename"]) for shard in shards]
     else:
-        # Imported late: a plain file is spared 90 MB and half a second.
         from datasets import load_dataset_builder
         from datasets.exceptions import DataFilesNotFoundError
 

@@ -9,9 +9,6 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from modeling_shared.atomic_files import atomic_file
 
 OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
@@ -92,8 +89,11 @@ def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -
 
 
 def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:
+    import pyarrow as pa  # Late, as in `reading`.
+    import pyarrow.parquet as pq
+
     columns = {name: _parquet_column(kinds - {type(None)}) for name, kinds in types.items()}
-    schema = pa.schema([(name, kind) for name, (kind, _) in columns.items()])
+    schema = pa.schema([(name, pa.array([example]).type) for name, (example, _) in columns.items()])
     with pq.ParquetWriter(path, schema) as writer:
         while batch := list(islice(rows, 10_000)):
             data = {
@@ -103,13 +103,14 @@ def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Pat
             writer.write_table(pa.table(data, schema))
 
 
-def _parquet_column(kinds: set[type]) -> tuple[pa.DataType, Callable[[Any], Any]]:
+def _parquet_column(kinds: set[type]) -> tuple[Any, Callable[[Any], Any]]:
+    """A value of the column's type, and what converts a cell to that."""
     if kinds == {bool}:
-        return pa.bool_(), bool
+        return True, bool
     if kinds == {int}:
-        return pa.int64(), int
+        return 0, int
     if float in kinds and kinds <= {int, float}:
-        return pa.float64(), float
+        return 0.0, float
     if kinds == {list}:
-        return pa.list_(pa.string()), lambda items: [_as_text(item) for item in items]
-    return pa.string(), _as_text
+        return [""], lambda items: [_as_text(item) for item in items]
+    return "", _as_text
