@@ -1,7 +1,5 @@
 """Run the encoders once per distinct text and picture, for scoring and for training alike."""
 
-import ctypes
-import platform
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, pairwise
@@ -10,6 +8,7 @@ from typing import Any
 from torch import Tensor, get_num_threads, stack
 
 from .features import FEATURES, derive, source_of
+from .heap import release_freed_memory
 from .pictures import CORES
 from .post_error import PostError
 from .posts import Post
@@ -96,8 +95,7 @@ class FeatureStore:
             excess = sum(tensor.nbytes for tensor in tensors.values()) - REMEMBERED_BYTES[name]
             while excess > 0:
                 excess -= tensors.pop(next(iter(tensors))).nbytes
-        if platform.libc_ver()[0] == "glibc":  # It keeps the gaps between live tensors, which add up to 0.5 GB.
-            ctypes.CDLL(None).malloc_trim(0)
+        release_freed_memory()
 
     def _encode(self, source: str, keys: Sequence[str], inputs: Tensor, mask: Tensor | None = None) -> None:
         encoded = dict(zip(keys, self.model.encoders.encode(source, inputs, mask), strict=True))

@@ -12,6 +12,7 @@ from transformers import AutoModel, SiglipVisionModel, ViTModel
 from .encoder_sources import EncoderSources
 from .fast_kernels import fast_kernels
 from .features import FEATURES
+from .heap import release_freed_memory
 
 TOKENS_PER_BATCH = {"cpu": 1320, "accelerator": 16_000}
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
@@ -59,6 +60,8 @@ class FrozenEncoders(nn.ModuleDict):
             if inputs.is_floating_point():
                 batch = {"pixel_values": inputs[rows].to(device, self.placement.dtype)}
             else:
+                if outputs and device.type == "cpu":  # Each length of text leaves gaps of another size.
+                    release_freed_memory()
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, : lengths[rows[0]]].to(device)
