@@ -15,8 +15,8 @@ from torch.overrides import TorchFunctionMode
 
 logger = logging.getLogger(__name__)
 
-# Below these, rounding takes longer than it saves.
-INT16_MIN_ROWS, INT16_MIN_WIDTH = 64, 256
+# Below these, rounding to int16 takes longer than it saves.
+MIN_ROWS, MIN_WIDTH = 64, 256
 _GELU_SCALE = 2 * math.sqrt(2 / math.pi)
 # Numba ends a forked process that uses the threads of its parent.
 _UNFORKED_PROCESS = os.getpid()
@@ -27,7 +27,7 @@ class FastKernels(TorchFunctionMode):
         if func is nn.functional.linear and len(args) == 3 and _is_plain_inference(args):
             return _choose_linear(*args)(*args)
         if func is nn.functional.gelu and kwargs == {"approximate": "tanh"} and _is_plain_inference(args):
-            return _tanh_gelu(*args)
+            return (kernels.tanh_gelu if (kernels := _avx2_kernels_for(*args)) else _tanh_gelu)(*args)
         return func(*args, **(kwargs or {}))
 
 
@@ -58,27 +58,30 @@ def _is_plain_inference(tensors: tuple[Tensor | None, ...]) -> bool:
 
 
 def _choose_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[..., Tensor]:
-    instructions = torch.backends.cpu.get_cpu_capability()
-    if instructions == "AVX512" and torch.backends.mkldnn.is_available():
+    if torch.backends.cpu.get_cpu_capability() == "AVX512" and torch.backends.mkldnn.is_available():
         return _onednn_linear
-    is_worth_it = x.shape[:-1].numel() >= INT16_MIN_ROWS and min(weight.shape) >= INT16_MIN_WIDTH
-    is_possible = instructions == "AVX2" and bias is not None and os.getpid() == _UNFORKED_PROCESS
-    if is_worth_it and is_possible and (int16 := _load_int16()) and int16.fits(weight):
-        return int16.linear
+    if bias is not None and len(weight) >= MIN_WIDTH and (kernels := _avx2_kernels_for(x)) and kernels.fits(weight):
+        return kernels.int16_linear
     return nn.functional.linear
 
 
+def _avx2_kernels_for(x: Tensor) -> Any:
+    is_large = x.shape[:-1].numel() >= MIN_ROWS and x.shape[-1] >= MIN_WIDTH
+    is_possible = torch.backends.cpu.get_cpu_capability() == "AVX2" and os.getpid() == _UNFORKED_PROCESS
+    return _load_avx2_kernels() if is_large and is_possible else None
+
+
 @cache
-def _load_int16() -> Any:
+def _load_avx2_kernels() -> Any:
     try:
-        int16 = import_module(".int16_linear", __package__)
-        int16.start()
+        kernels = import_module(".avx2_kernels", __package__)
+        kernels.start()
     except ModuleNotFoundError:  # A checkpoint's copy of this code has no such file, so that it needs no Numba.
         return None
     except Exception as error:  # Numba raises many types when its cache is damaged or cannot be written.
         logger.warning("warning: encoding is slower, as Numba failed (try setting NUMBA_CACHE_DIR): %r", error)
         return None
-    return int16
+    return kernels
 
 
 def _onednn_linear(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:

@@ -1,6 +1,5 @@
 """The pretrained encoders: loaded when first needed, and trained only through LoRA."""
 
-import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -13,8 +12,12 @@ from .encoder_sources import EncoderSources
 from .fast_kernels import fast_kernels
 from .features import FEATURES
 from .heap import release_freed_memory
+from .siglip_tower import run_siglip_tower
 
-TOKENS_PER_BATCH = {"cpu": 1320, "accelerator": 16_000}
+# In all, and of padding: on a CPU, a new batch costs about as much as that many more tokens.
+TOKENS_PER_BATCH = {"cpu": (1320, 100), "accelerator": (16_000, 16_000)}
+# Each length of text leaves gaps of another size in the heap.
+TEXT_BATCHES_PER_RELEASE = 3
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
@@ -56,11 +59,11 @@ class FrozenEncoders(nn.ModuleDict):
             lengths = attention_mask.sum(1).tolist()
         budget = TOKENS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
         outputs = {}
-        for rows in _batches_by_length(lengths, budget):
+        for number, rows in enumerate(_batches_by_length(lengths, *budget), 1):
             if inputs.is_floating_point():
                 batch = {"pixel_values": inputs[rows].to(device, self.placement.dtype)}
             else:
-                if outputs and device.type == "cpu":  # Each length of text leaves gaps of another size.
+                if number % TEXT_BATCHES_PER_RELEASE == 0 and device.type == "cpu":
                     release_freed_memory()
                 batch = {"input_ids": inputs[rows, : lengths[rows[0]]].to(device)}
                 if attention_mask is not None:
@@ -90,41 +93,19 @@ def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
     if feature == "clip_image":
         return encoder.get_image_features(**batch).pooler_output[:, None]
     if isinstance(encoder, SiglipVisionModel):
-        return _run_siglip_tower(encoder, batch["pixel_values"])
+        return run_siglip_tower(encoder, batch["pixel_values"])
     return encoder(**batch).last_hidden_state
 
 
-def _run_siglip_tower(tower: Any, pixels: Tensor) -> Tensor:
-    """The pooled embedding, where other towers have a class token, and then the patches; at any size up to its own.
-
-    A smaller grid takes evenly spaced rows and columns of the learned positions. Interpolating them would blur the
-    few that SigLIP 2 uses as registers, which at 144 px are all picked.
-    """
-    positions = tower.embeddings.position_embedding.weight
-    side = math.isqrt(len(positions))
-    picked = torch.linspace(0, side - 1, pixels.shape[-1] // tower.config.patch_size, device=pixels.device)
-    picked = picked.round().long()
-    tokens = _embed_patches(tower.embeddings.patch_embedding, pixels)
-    tokens = tokens + positions[(picked[:, None] * side + picked).flatten()]
-    tokens = tower.post_layernorm(tower.encoder(inputs_embeds=tokens).last_hidden_state)
-    # Laid out as the head's attention reads them, they take one matrix product, and not one for each patch.
-    pooled = tower.head(tokens.transpose(0, 1).contiguous().transpose(0, 1))
-    return torch.cat([pooled[:, None], tokens], dim=1)
-
-
-def _embed_patches(convolution: Any, pixels: Tensor) -> Tensor:
-    """As a plain product: rounding here moves a score most, and CUDA rounds even an fp32 convolution."""
-    size = convolution.stride[0]
-    patches = pixels.unfold(2, size, size).unfold(3, size, size).movedim(1, 3).flatten(3).flatten(1, 2)
-    with torch.autocast(pixels.device.type, enabled=False):
-        return patches @ convolution.weight.flatten(1).T + convolution.bias
-
-
-def _batches_by_length(lengths: list[int], budget: int) -> Iterator[list[int]]:
-    """Rows from longest to shortest, in batches of at most `budget` tokens once padded."""
-    order = sorted(range(len(lengths)), key=lambda row: -lengths[row])
-    start = 0
-    while start < len(order):
-        size = max(1, budget // lengths[order[start]])
-        yield order[start : start + size]
-        start += size
+def _batches_by_length(lengths: list[int], budget: int, padding: int) -> Iterator[list[int]]:
+    """Rows from longest to shortest, in batches of at most `budget` tokens, of which at most `padding` are padding."""
+    batch: list[int] = []
+    filled = 0
+    for row in sorted(range(len(lengths)), key=lambda row: -lengths[row]):
+        if batch and (len(batch) + 1) * lengths[batch[0]] > min(budget, filled + lengths[row] + padding):
+            yield batch
+            batch, filled = [], 0
+        batch.append(row)
+        filled += lengths[row]
+    if batch:
+        yield batch

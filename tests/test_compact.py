@@ -95,6 +95,8 @@ def test_the_hash_of_an_n_gram_never_changes():
 @torch.no_grad()
 def test_the_tower_at_its_own_size_is_siglip(hub):
     tower, pixels = SiglipVisionModel.from_pretrained("tiny/wide"), torch.randn(2, 3, 32, 32)
+    for parameter in tower.head.parameters():  # Its biases start at zero.
+        parameter.normal_(std=0.2)
     plain, ours = tower(pixels), run_encoder(tower, "image", {"pixel_values": pixels})
     torch.testing.assert_close(ours, torch.cat([plain.pooler_output[:, None], plain.last_hidden_state], dim=1))
 

@@ -13,14 +13,15 @@ from transformers import BertConfig, BertModel
 
 from modeling_shared import fast_kernels
 from modeling_shared.fast_kernels import FastKernels
+from modeling_shared.frozen_encoders import _batches_by_length
 
 
 @pytest.fixture
-def int16(monkeypatch):
-    """The int16 kernel, on a processor that says it has only AVX2."""
+def avx2(monkeypatch):
+    """The compiled kernels, on a processor that says it has only AVX2."""
     pytest.importorskip("numba")
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    return fast_kernels._load_int16()
+    return fast_kernels._load_avx2_kernels()
 
 
 def operands(rows=70, inputs=384, outputs=256):
@@ -38,36 +39,38 @@ def error(fast, plain):
     return ((fast - plain).norm(dim=-1) / plain.norm(dim=-1)).max()
 
 
-def test_int16_is_within_its_bound_at_any_size_and_scale(int16):
+def test_int16_is_within_its_bound_at_any_size_and_scale(avx2):
     @given(st.integers(1, 9), st.integers(1, 50), st.integers(1, 5), st.integers(-8, 8))
     def check(rows, inputs, outputs, power):
         x, weight, bias = operands(rows, 16 * inputs, 16 * outputs)
         x, bias = x * 10.0**power, bias * 10.0**power
-        assert error(int16.linear(x, weight, bias), functional.linear(x, weight, bias)) < 5e-4
+        assert error(avx2.int16_linear(x, weight, bias), functional.linear(x, weight, bias)) < 5e-4
 
     check()
 
 
-def test_int16_does_not_overflow_on_equal_rows_or_one_huge_value(int16):
+def test_int16_does_not_overflow_on_equal_rows_or_one_huge_value(avx2):
     rows = torch.cat([torch.ones(4, 3072), -torch.ones(4, 3072), torch.eye(8, 3072) * 1e4])
-    torch.testing.assert_close(int16.linear(rows, rows, torch.zeros(16)), rows @ rows.T, rtol=5e-4, atol=0)
+    torch.testing.assert_close(avx2.int16_linear(rows, rows, torch.zeros(16)), rows @ rows.T, rtol=5e-4, atol=0)
 
 
-def test_int16_keeps_zeros_and_does_not_hide_a_nan(int16):
+def test_int16_keeps_zeros_and_does_not_hide_a_nan(avx2):
     x, weight, bias = operands()
     x[0], x[1, 5], x[2, 300] = 0, torch.nan, torch.inf
-    result = int16.linear(x, weight, bias)
+    result = avx2.int16_linear(x, weight, bias)
     assert torch.equal(result[0], bias) and not result[1:3].isfinite().any() and result[3:].isfinite().all()
 
 
-def test_int16_takes_strided_batches_and_a_row_ignores_the_others(int16):
+def test_int16_takes_strided_batches_and_a_row_ignores_the_others(avx2):
     x, weight, bias = operands()
     batch = x.T.contiguous().T.unflatten(0, (7, 10))
-    assert torch.equal(int16.linear(batch, weight.T.contiguous().T, bias)[0], int16.linear(x[:10], weight, bias))
+    assert torch.equal(
+        avx2.int16_linear(batch, weight.T.contiguous().T, bias)[0], avx2.int16_linear(x[:10], weight, bias)
+    )
 
 
 @torch.no_grad()
-def test_an_encoder_takes_int16_and_stays_near_fp32(int16):
+def test_an_encoder_takes_int16_and_stays_near_fp32(avx2):
     torch.manual_seed(0)
     encoder = BertModel(BertConfig(vocab_size=50, hidden_size=384, num_hidden_layers=2, intermediate_size=512)).eval()
     tokens = torch.randint(50, (3, 30))
@@ -77,11 +80,11 @@ def test_an_encoder_takes_int16_and_stays_near_fp32(int16):
 
 
 @pytest.mark.parametrize("sizes", [(63, 384, 256), (70, 128, 256), (70, 390, 256), (70, 384, 260)])
-def test_small_and_uneven_layers_stay_in_fp32(int16, sizes):
+def test_small_and_uneven_layers_stay_in_fp32(avx2, sizes):
     assert torch.equal(fast_linear(*operands(*sizes)), functional.linear(*operands(*sizes)))
 
 
-def test_a_wrong_width_is_an_error_and_not_a_stray_read(int16):
+def test_a_wrong_width_is_an_error_and_not_a_stray_read(avx2):
     x, weight, bias = operands()
     with pytest.raises(RuntimeError):
         fast_linear(x[:, :192], weight, bias)
@@ -96,7 +99,7 @@ def test_gradients_reach_the_inputs(monkeypatch, instructions):
 
 
 @pytest.mark.filterwarnings("ignore")
-def test_a_traced_or_compiled_layer_gives_the_same(int16):
+def test_a_traced_or_compiled_layer_gives_the_same(avx2):
     x, weight, bias = operands()
 
     def layer(x):
@@ -136,12 +139,12 @@ def run_new_process(folder, package, **environment):
 
 
 @pytest.mark.parametrize("pool", ["default", "workqueue"])
-def test_int16_serves_several_threads_and_leaves_their_number_alone(int16, pytestconfig, pool):
+def test_int16_serves_several_threads_and_leaves_their_number_alone(avx2, pytestconfig, pool):
     run = run_new_process(pytestconfig.rootpath, "modeling_shared", NUMBA_NUM_THREADS="3", NUMBA_THREADING_LAYER=pool)
     assert run.stdout == "False {False} 1\n"
 
 
-def test_when_numba_fails_fp32_serves_and_a_warning_says_so(int16, pytestconfig):
+def test_when_numba_fails_fp32_serves_and_a_warning_says_so(avx2, pytestconfig):
     run = run_new_process(pytestconfig.rootpath, "modeling_shared", NUMBA_DISABLE_JIT="1")
     assert run.stdout == "True {True} 1\n" and run.stderr.count("encoding is slower") == 1
 
@@ -159,7 +162,7 @@ def score_in_one_thread():
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="forks")
-def test_a_forked_worker_survives(int16):
+def test_a_forked_worker_survives(avx2):
     fast_linear(*operands())
     worker = multiprocessing.get_context("fork").Process(target=score_in_one_thread, daemon=True)
     worker.start()
@@ -182,3 +185,19 @@ def test_the_quick_gelu_equals_the_plain_one():
     with FastKernels():
         fast = functional.gelu(inputs, approximate="tanh")
     torch.testing.assert_close(fast, functional.gelu(inputs, approximate="tanh"))
+
+
+def test_the_compiled_gelu_equals_the_plain_one(avx2):
+    inputs = torch.cat([torch.linspace(-30, 30, 256 * 70 - 3), torch.tensor([-1e15, 1e15, torch.nan])]).view(256, 70).T
+    with FastKernels():
+        fast = functional.gelu(inputs, approximate="tanh")
+    torch.testing.assert_close(fast, avx2.tanh_gelu(inputs), rtol=0, atol=0, equal_nan=True)
+    torch.testing.assert_close(fast, functional.gelu(inputs, approximate="tanh"), equal_nan=True)
+
+
+@given(st.lists(st.integers(1, 60), max_size=40))
+def test_batches_hold_each_row_once_within_their_budgets(lengths):
+    batches = list(_batches_by_length(lengths, 50, 10))
+    assert sorted(row for batch in batches for row in batch) == list(range(len(lengths)))
+    for sizes in ([lengths[row] for row in batch] for batch in batches):
+        assert sizes[0] == max(sizes) and (len(sizes) == 1 or len(sizes) * sizes[0] <= min(50, sum(sizes) + 10))

@@ -1,9 +1,6 @@
-"""A linear layer in 16-bit integers, which AVX2 multiplies faster than floats.
+"""The kernels that Numba compiles for processors with only AVX2.
 
-    x . w = round(s x) . round(t w) / (s t),   s = 32000 / |x|,   t = 32000 / |w|
-
-for each block of a row of inputs x and of weights w. By Cauchy-Schwarz no sum overflows, and the error is less than
-fp16's. Numba compiles it, as no library's int16 product is quick on both Intel's and AMD's processors.
+One file, since Numba's cache is renewed only when the file of a cached function changes.
 """
 
 import math
@@ -31,10 +28,10 @@ _one_at_a_time = threading.Lock()
 
 
 def start() -> None:
-    """Compile the kernel, or load it from Numba's cache."""
+    """Compile the kernels, or load them from Numba's cache."""
     threads, square = torch.get_num_threads(), torch.ones(COLUMNS, COLUMNS, dtype=torch.float32, device="cpu")
     try:
-        linear(square, square, square[0])
+        tanh_gelu(int16_linear(square, square, square[0]))
     finally:
         torch.set_num_threads(threads)  # The two share OpenMP, whose count Numba resets as it starts.
 
@@ -43,17 +40,52 @@ def fits(weight: Tensor) -> bool:
     return not any(size % COLUMNS for size in weight.shape)
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`functional.linear`, for fp32 weights that `fits` accepts."""
+def int16_linear(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`functional.linear` in 16-bit integers, for fp32 weights that `fits` accepts. For each block of x and of w,
+
+        x . w = round(s x) . round(t w) / (s t),   s = LENGTH / |x|,   t = LENGTH / |w|
+
+    By Cauchy-Schwarz no sum overflows, and the error is less than fp16's. MKL's own int16 product is slow on AMD.
+    """
     count, width = x.shape[:-1].numel(), x.shape[-1]
     block, padded = math.gcd(width, LONGEST_BLOCK), count + -count % ROWS
     blocks = (width // block, block)
     integers, out = x.new_empty(padded, *blocks, dtype=torch.int16), x.new_empty(padded, len(weight))
-    tensors = (x.reshape(count, *blocks), integers, weight.reshape(len(weight), *blocks), bias.view(len(weight)), out)
+    _run(
+        _multiply,
+        x.reshape(count, *blocks),
+        integers,
+        weight.reshape(len(weight), *blocks),
+        bias.view(len(weight)),
+        out,
+    )
+    return out[:count].unflatten(0, x.shape[:-1])
+
+
+def tanh_gelu(x: Tensor) -> Tensor:
+    """In one pass over memory."""
+    out = x.new_empty(x.numel())
+    _run(_gelu, x.flatten(), out)
+    return out.view(x.shape)
+
+
+def _run(kernel: Any, *tensors: Tensor) -> None:
     with _one_at_a_time:
         numba.set_num_threads(min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS))
-        _multiply(*(tensor.detach().contiguous().numpy() for tensor in tensors))
-    return out[:count].unflatten(0, x.shape[:-1])
+        kernel(*(tensor.detach().contiguous().numpy() for tensor in tensors))
+
+
+@numba.njit(parallel=True, nogil=True, cache=True, fastmath={"contract"}, error_model="numpy")
+def _gelu(x: ndarray, out: ndarray) -> None:
+    """x / (1 + e^u), u = -sqrt(8 / pi) (x + 0.044715 x^3). Numba's exp is slow, so e^(u / 64) is a series, squared."""
+    one, linear, cubic = np.float32(1), np.float32(-math.sqrt(8 / math.pi) / 64), np.float32(0.044715)
+    for i in numba.prange(len(x)):
+        small, power = min(max(linear * x[i] * (one + cubic * x[i] * x[i]), -one), one), one
+        for term in range(4, 0, -1):
+            power = one + small * power * np.float32(1 / term)
+        for _ in range(6):
+            power *= power
+        out[i] = x[i] / (one + power)
 
 
 @numba.njit(parallel=True, nogil=True, cache=True)
