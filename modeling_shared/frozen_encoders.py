@@ -17,7 +17,7 @@ from .siglip_tower import run_siglip_tower
 # In all, and of padding: on a CPU, a new batch costs about as much as that many more tokens.
 TOKENS_PER_BATCH = {"cpu": (1320, 100), "accelerator": (16_000, 16_000)}
 # Each length of text leaves gaps of another size in the heap.
-TEXT_BATCHES_PER_RELEASE = 3
+TEXT_BATCHES_PER_RELEASE = 2
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
