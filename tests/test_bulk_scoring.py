@@ -6,7 +6,7 @@ import pytest
 from filelock import FileLock
 from helpers import json_lines, launch_two, picture, sentence, write_csv
 
-from modeling_shared.pipeline_detector import FakeNewsPipeline
+from modeling_shared.feature_store import FeatureStore
 
 
 def write_many(folder, count=300):
@@ -25,15 +25,15 @@ def assert_same_results(actual, expected):
 def interrupted(cli, checkpoint, tmp_path, monkeypatch):
     """A run stopped in its third batch, with half a line after its results."""
     command = ["detect", write_many(tmp_path), "--model", checkpoint, "--output", tmp_path / "out.jsonl"]
-    forward, batches = FakeNewsPipeline._forward, iter([True, True, False])
+    fill, batches = FeatureStore.fill, iter([True, True, False])
 
     def stopping(*arguments):
         if not next(batches):
             raise KeyboardInterrupt
-        forward(*arguments)
+        fill(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(FakeNewsPipeline, "_forward", stopping)
+        patch.setattr(FeatureStore, "fill", stopping)
         cli(*command, code=130)
     with (tmp_path / "out.jsonl.unfinished").open("ab") as file:
         file.write(b'0123\t{"id": "2')
