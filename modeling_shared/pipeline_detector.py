@@ -94,11 +94,11 @@ class FakeNewsPipeline(Pipeline):
         fake_share: float | None = None,
     ) -> Iterator[Result]:
         rule = self.model.rule(target_error, fake_share)
+        is_whole = self.model.has_graph or self.device.type != "cpu"
         batches = self._encoded_batches(iter(inputs), batch_size, transductive)
         # The encoders always go batch by batch, but a graph needs all of its posts at once.
         for jobs in [[job for batch in batches for job in batch]] if transductive else batches:
-            is_whole = self.model.has_graph or self.device.type != "cpu"
-            for step in in_steps(jobs, max(1, len(jobs)) if is_whole else POSTS_PER_CPU_STEP):
+            for step in [jobs] if is_whole else in_steps(jobs, POSTS_PER_CPU_STEP):
                 self._forward([job for job in step if job.post], rule, transductive)
             yield from map(self.postprocess, jobs, [[]] * len(jobs) if memory is None else _recall(jobs, memory))
 

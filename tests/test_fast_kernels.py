@@ -114,7 +114,7 @@ def test_a_traced_or_compiled_layer_gives_the_same(avx2):
 NEW_PROCESS = """
 import torch
 from concurrent.futures import ThreadPoolExecutor
-from fast_kernels import FastKernels
+from {package}.fast_kernels import FastKernels
 
 torch.backends.cpu.get_cpu_capability = lambda: "AVX2"
 torch.set_num_threads(1)
@@ -130,7 +130,7 @@ print(is_plain(0), set(ThreadPoolExecutor(4).map(is_plain, range(20))), torch.ge
 
 
 def run_new_process(folder, package, **environment):
-    script = NEW_PROCESS.replace("from fast_kernels", f"from {package}.fast_kernels")
+    script = NEW_PROCESS.format(package=package)
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, capture_output=True, text=True
     )

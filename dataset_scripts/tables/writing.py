@@ -93,7 +93,7 @@ def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Pat
     import pyarrow.parquet as pq
 
     columns = {name: _parquet_column(kinds - {type(None)}) for name, kinds in types.items()}
-    schema = pa.schema([(name, pa.array([example]).type) for name, (example, _) in columns.items()])
+    schema = pa.schema([(name, kind) for name, (kind, _) in columns.items()])
     with pq.ParquetWriter(path, schema) as writer:
         while batch := list(islice(rows, 10_000)):
             data = {
@@ -104,13 +104,14 @@ def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Pat
 
 
 def _parquet_column(kinds: set[type]) -> tuple[Any, Callable[[Any], Any]]:
-    """A value of the column's type, and what converts a cell to that."""
+    import pyarrow as pa
+
     if kinds == {bool}:
-        return True, bool
+        return pa.bool_(), bool
     if kinds == {int}:
-        return 0, int
+        return pa.int64(), int
     if float in kinds and kinds <= {int, float}:
-        return 0.0, float
+        return pa.float64(), float
     if kinds == {list}:
-        return [""], lambda items: [_as_text(item) for item in items]
-    return "", _as_text
+        return pa.list_(pa.string()), lambda items: [_as_text(item) for item in items]
+    return pa.string(), _as_text
