@@ -1,94 +1,84 @@
-"""What the benchmark readers share: finding files, and pictures by name, wherever the download put them."""
+"""Find a benchmark's files, wherever its download put them."""
 
+import filecmp
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
-from modeling_shared.pictures import Picture
-from modeling_shared.post_error import PostError
+from .archives import is_archive
 
-from ..corpus import Corpus
-
-PICTURE_EXTENSIONS = {".jpg", ".jpeg", ".png", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".heic", ".avif"}
+SPLIT_PATTERN = "(train|val|valid|validation|test)"
+_SPLITS = {"train": "train", "val": "validation", "valid": "validation", "validation": "validation", "test": "test"}
 
 
 class Download:
     """The files under a benchmark's folder. Pictures are under it too, or under `images`."""
 
     def __init__(self, path: Path, images: Path | None = None) -> None:
-        if not path.exists():
-            raise FileNotFoundError(f"{path} was not found")
         self.path = path
-        self.files = _walk(path) if path.is_dir() else [path]
-        self.pictures_root = images or (path if path.is_dir() else path.parent)
-        candidates = self.files if self.pictures_root == path else _walk(self.pictures_root)
-        self.picture_files = [file for file in candidates if file.suffix.lower() in PICTURE_EXTENSIONS]
-        if images and not self.picture_files:
-            raise ValueError(f"the image folder {images} is empty or missing")
-        self._check_image_folders()
-        self._by_name: dict[str, list[Path]] = {}
-        for file in self.picture_files:
-            self._by_name.setdefault(file.stem.strip().lower(), []).append(file)
-        self._read: dict[Path, Picture | None] = {}
+        self.images = images
+        # A missing path is reported by `not_found`, through the reader that knows where to get its benchmark.
+        self.files = [path] if path.is_file() else files_under(path)
 
     def find(self, pattern: str) -> list[Path]:
         """The files whose name matches, in any letter case."""
         return [file for file in self.files if re.fullmatch(pattern, file.name, re.IGNORECASE)]
 
-    def not_found(self, expected: str) -> FileNotFoundError:
-        return FileNotFoundError(f"{self.path} does not hold {expected}")
+    def find_once(self, pattern: str) -> list[Path]:
+        """As `find`, with one file of each name. Files of one name that differ are refused."""
+        by_name: dict[str, Path] = {}
+        for file in without_copies(self.find(pattern)):
+            first = by_name.setdefault(file.name.lower(), file)
+            if first != file:
+                raise ValueError(f"{first} and {file} are two versions of one file; name the folder of one of them")
+        return list(by_name.values())
 
-    def picture(self, names: Iterable[str], folder: str = "") -> Picture | None:
-        """The first of these names, paths or URLs that is here. `folder` settles between files of one name."""
-        for name in names:
-            name = name.strip().replace("\\", "/").rpartition("/")[2].lower()
-            stem = Path(name).stem if Path(name).suffix in PICTURE_EXTENSIONS else name
-            if files := self._by_name.get(stem):
-                file = next((file for file in files if file.parent.name.lower() == folder), files[0])
-                if file not in self._read:
-                    self._read[file] = Picture.of(file)
-                return self._read[file]
-        return None
+    def not_found(self, expected: str, where_to_get: str) -> FileNotFoundError:
+        """The error for a download that has none of a benchmark's layouts."""
+        if not self.path.exists():
+            return FileNotFoundError(f"{self.path} was not found. {where_to_get}")
+        problem = f"{self.path} does not hold {expected}."
+        archives = [str(file) for file in self.files if is_archive(file)]
+        if archives:
+            problem += f" Archives are not read: unpack {', '.join(archives[:3])}."
+        return FileNotFoundError(f"{problem} {where_to_get}")
 
-    def picture_if_here(self, names: list[str], corpus: Corpus, folder: str = "") -> Picture | None:
-        """For releases in which many pictures are lost: the post is kept as text, and counted."""
-        names = [name for name in names if name.strip() not in ("", "null")]
-        picture = self.picture(names, folder)
-        if names and picture is None:
-            corpus.notes["name a picture or video that is not in the download"] += 1
-        elif len(names) > 1:
-            corpus.notes["name several pictures; the first that is there is kept"] += 1
-        return picture
 
-    def picture_or_error(self, name: str, folder: str) -> Picture:
-        if picture := self.picture([name], folder):
-            return picture
-        raise PostError(f"image {name} was not found in {folder}")
-
-    def _check_image_folders(self) -> None:
-        if not self.pictures_root.is_dir():
-            return
-        holding = {
-            parent for folder in {file.parent for file in self.picture_files} for parent in (folder, *folder.parents)
-        }
-        for folder in sorted(self.pictures_root.iterdir()):
-            if folder.is_dir() and "image" in folder.name.lower() and folder not in holding:
-                raise ValueError(f"the image folder {folder} holds no pictures; fill it, or remove it")
+def without_copies(files: list[Path]) -> list[Path]:
+    """The files, less each that has the name and the bytes of an earlier one."""
+    kept: list[Path] = []
+    for file in files:
+        namesakes = [other for other in kept if other.name.lower() == file.name.lower()]
+        if not any(filecmp.cmp(file, other, shallow=False) for other in namesakes):
+            kept.append(file)
+    return kept
 
 
 def split_in_name(path: Path) -> str | None:
-    words = set(re.split(r"[^a-z]+", path.stem.lower()))
-    names = {"train": "train", "val": "validation", "valid": "validation", "validation": "validation", "test": "test"}
-    return next((split for word, split in names.items() if word in words), None)
+    words = re.split(r"[^a-z]+", path.stem.lower())
+    return next((_SPLITS[word] for word in words if word in _SPLITS), None)
 
 
-def _walk(folder: Path) -> list[Path]:
+def check_one_file_per_split(files: list[Path]) -> None:
+    by_split: dict[str, Path] = {}
+    for file in files:
+        split = split_in_name(file)
+        if split in by_split:
+            raise ValueError(f"{by_split[split]} and {file} both hold the {split} split; move one of them elsewhere")
+        if split:
+            by_split[split] = file
+
+
+def files_under(folder: Path) -> list[Path]:
     """Every file, less the hidden ones that macOS leaves in archives. Linked folders are followed, once each."""
-    files, seen = [], set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        real = Path(parent).resolve()
-        folders[:] = [] if real in seen else [name for name in folders if not name.startswith((".", "__MACOSX"))]
-        files += [] if real in seen else [Path(parent, name) for name in names if not name.startswith(".")]
-        seen.add(real)
+    files: list[Path] = []
+    visited: set[Path] = set()
+    for parent, subfolders, names in os.walk(folder, followlinks=True):
+        resolved = Path(parent).resolve()
+        if resolved in visited:
+            subfolders.clear()
+            continue
+        visited.add(resolved)
+        subfolders[:] = sorted(name for name in subfolders if not name.startswith((".", "__MACOSX")))
+        files += [Path(parent, name) for name in names if not name.startswith(".")]
     return sorted(files)

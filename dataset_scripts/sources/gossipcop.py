@@ -6,58 +6,85 @@ from pathlib import Path
 from modeling_shared.post_error import PostError
 
 from ..corpus import Corpus, Row
-from ..labels import LabelReader
-from ..tables.reading import read_table
-from ..tables.records import TableOptions
-from .benchmark_files import Download, split_in_name
+from ..labels import FAKE, LabelReader
+from .benchmark_files import Download
+from .benchmark_tables import ONE_IS_FAKE, ZERO_IS_FAKE, Layout, find_layout, read_layout
+from .post_files import read_post_files
+from .post_pictures import PostPictures
 
 CREDIT = "Shu et al., FakeNewsNet, 2018. Labelled by GossipCop. No open licence."
-_TEXT = ("content", "post_text", "text", "title")
+WHERE_TO_GET = (
+    "GossipCop's titles, and a crawler for its articles, are in https://github.com/KaiDMML/FakeNewsNet. "
+    "The articles with pictures are sent on request: see https://github.com/yingqichao/fnd-bootstrap"
+)
+# 0 is fake: yingqichao/fnd-bootstrap, data_preprocess/aaai_build.py.
+_ARTICLE_LAYOUTS = [
+    Layout(r"gossip_(train|test)\.csv", ZERO_IS_FAKE),
+    Layout(r"gossip_(train|test)\.xlsx", ZERO_IS_FAKE),
+]
+_TITLE_LAYOUTS = [
+    Layout(r"all_data\.json", ONE_IS_FAKE),
+    Layout(r"gossipcop_(fake|real)\.csv", labels=None),
+]
+# A fifth of the articles are fake, and half in a balanced sample.
+_SWAPPED_FAKE_SHARE = 0.7
+_MIN_ARTICLES = 100
 
 
 def read(download: Download) -> Corpus:
     """The fullest layout that the download has is the one read."""
-    corpus = Corpus()
-    crawled = [file for file in download.find(r"news[ _]content\.json") if file.parent.name.startswith("gossipcop")]
-    if files := download.find(r"gossip_(train|test)\.csv"):
-        _read_tables(files, LabelReader(real=[1]), download, corpus)  # Yes: in this release 1 is real.
-    elif crawled:
-        for file in crawled:
-            origin = "/".join(file.parts[-3:])
-            with corpus.reading(origin):
-                corpus.add(_read_article(file, origin, download, corpus))
-    elif files := download.find(r"all_data\.json") or download.find(r"gossipcop_(fake|real)\.csv"):
-        _read_tables(files, LabelReader(fake=[1]), download, corpus)
-    else:
-        raise download.not_found("gossip_train.csv, gossipcop_fake.csv, all_data.json or FakeNewsNet's crawl")
-    return corpus
+    if found := find_layout(download, _ARTICLE_LAYOUTS):
+        layout, files = found
+        corpus = read_layout(layout, files, download)
+        _check_balance(corpus, files[0])
+        return corpus
+
+    articles = download.find(r"news[ _]content\.json")
+    articles = [file for file in articles if file.parent.name.startswith("gossipcop")]
+    if articles:
+        corpus = read_post_files(articles, download, _read_article, folders_shown=2)
+        _report_failed_downloads(articles, corpus)
+        return corpus
+
+    if found := find_layout(download, _TITLE_LAYOUTS):
+        layout, files = found
+        return read_layout(layout, files, download)
+    expected = "gossip_train.csv, gossipcop_fake.csv, all_data.json or FakeNewsNet's crawl"
+    raise download.not_found(expected, WHERE_TO_GET)
 
 
-def _read_tables(files: list[Path], labels: LabelReader, download: Download, corpus: Corpus) -> None:
-    for file in files:
-        for number, record in enumerate(read_table(file, TableOptions(_TEXT, ["id", "label"])), 1):
-            with corpus.reading(record.origin):
-                record.check()
-                name = record.string("image", "image_id", "image_path") or ""
-                label = file.stem[-4:] if file.stem.lower().startswith("gossipcop_") else record.get("label")
-                row = Row(
-                    id=record.string("id", "post_id") or f"{file.stem}-{number:05}",
-                    text=record.string(*_TEXT) or "",
-                    picture=download.picture_if_here([name], corpus, folder=file.stem.lower()),
-                    label=labels(label, record.origin),
-                    split=split_in_name(file),
-                    origin=record.origin,
-                )
-                corpus.add(row)
+def _check_balance(corpus: Corpus, file: Path) -> None:
+    """The pictures' folders go by split, so only the balance of labels can show that a copy has them swapped."""
+    articles = len(corpus.rows)
+    fake = sum(row.label == FAKE for row in corpus.rows)
+    if articles >= _MIN_ARTICLES and fake > _SWAPPED_FAKE_SHARE * articles:
+        raise ValueError(
+            f"{file} seems to have fake and real swapped: {fake / articles:.0%} of its articles are labelled 0, for "
+            "fake, while a fifth of GossipCop is fake. Swap 0 and 1 in the label column of each split's file"
+        )
 
 
-def _read_article(file: Path, origin: str, download: Download, corpus: Corpus) -> Row:
+def _read_article(file: Path, origin: str, pictures: PostPictures) -> Row:
+    """One LABEL/ID/news content.json, as KaiDMML/FakeNewsNet's code/news_content_collection.py writes it."""
     try:
         article = json.loads(file.read_bytes())
-        text = "\n\n".join(filter(None, [article["title"], article["text"]]))
+        parts = [article["title"], article["text"]]
+        text = "\n\n".join(part for part in parts if part)
     except (ValueError, KeyError, TypeError) as error:
         raise PostError(f"not an article: {error!r}") from None
-    # By the article's id: the names in its picture URLs ("image.jpg") recur across sites.
-    picture = download.picture_if_here([file.parent.name] if article.get("top_img") else [], corpus)
+    article_id = file.parent.name
     label = LabelReader()(file.resolve().parents[1].name, origin)
-    return Row(file.parent.name, text, picture, label, origin=origin, time=article.get("publish_date"))
+    # By the article's id: the names in its picture URLs ("image.jpg") recur across sites.
+    picture = pictures.find([article_id] if article.get("top_img") else [], label)
+    return Row(article_id, text, picture, label, origin=origin, time=article.get("publish_date"))
+
+
+def _report_failed_downloads(articles: list[Path], corpus: Corpus) -> None:
+    """The crawler makes each article's folder even when it cannot fetch the article."""
+    fetched = {file.parent.name for file in articles}
+    failed: dict[str, str] = {}
+    for label_folder in sorted({file.parent.parent for file in articles}):
+        for folder in sorted(label_folder.glob("gossipcop-*/")):
+            if folder.name not in fetched:
+                failed[folder.name] = f"{label_folder.name}/{folder.name}"
+    corpus.left_out += [(origin, "the crawl has no article for it") for origin in failed.values()]

@@ -1,14 +1,23 @@
-"""Weibo21: FaKnow's conversion, the authors' JSON Lines, or the spreadsheets that come with pictures."""
+"""Weibo21: the spreadsheets that LLM-MRD uses, the authors' JSON Lines, or a conversion of their pickles."""
 
-import re
-
-from ..corpus import Corpus, Row
-from ..labels import LabelReader
-from ..tables.reading import read_table
-from ..tables.records import Record, TableOptions
-from .benchmark_files import Download, split_in_name
+from ..corpus import Corpus
+from .benchmark_files import SPLIT_PATTERN, Download
+from .benchmark_tables import ONE_IS_FAKE, ZERO_IS_FAKE, Layout, find_layout, read_layout
 
 CREDIT = "Nan et al., CIKM 2021, and labelled by them from Weibo's own rulings. For research use only."
+WHERE_TO_GET = (
+    "Weibo21's texts are dataset/example/MDFEND/mdfend.json in https://github.com/NPURG/FaKnow. "
+    "For its pictures, apply to the authors: see https://github.com/kennqiang/MDFEND-Weibo21"
+)
+_LAYOUTS = [
+    # 0 is fake, unlike in the authors' release: yingqichao/fnd-bootstrap, data_preprocess/Weibo21_build.py.
+    Layout(r"(train|val|test)_datasets\.xlsx", ZERO_IS_FAKE),
+    Layout(r"(train|val|test)_datasets_Weibo21\.xlsx", ZERO_IS_FAKE),
+    Layout(r"(fake|real)_release_all\.json", labels=None),
+    # Conversions of the authors' pickles, which keep their labels.
+    Layout(r"mdfend\.json", ONE_IS_FAKE),
+    *[Layout(rf"{SPLIT_PATTERN}\.{extension}", ONE_IS_FAKE) for extension in ("json", "jsonl", "csv", "xlsx")],
+]
 _DOMAINS = {
     "科技": "science",
     "军事": "military",
@@ -20,42 +29,16 @@ _DOMAINS = {
     "文体娱乐": "entertainment",
     "社会生活": "society",
 }
+# FaKnow numbers them in this order.
 _DOMAINS |= {str(number): name for number, name in enumerate(_DOMAINS.values())}
-_TEXT = ("content", "text")
-_LABELS = LabelReader(fake=[1])
 
 
 def read(download: Download) -> Corpus:
-    corpus = Corpus()
-    files = (
-        download.find(r"(train|val|test)_datasets\.xlsx")
-        or download.find(r"(fake|real)_release_all\.json")
-        or download.find(r"mdfend\.json|(train|val|test)\.(json|jsonl|csv|xlsx)")
-    )
-    if not files:
-        raise download.not_found("train_datasets.xlsx, fake_release_all.json or mdfend.json (pickles are not loaded)")
-    for file in files:
-        for number, record in enumerate(read_table(file, TableOptions(_TEXT, ["label", "category"])), 1):
-            with corpus.reading(record.origin):
-                record.check()
-                domain = (record.string("category", "domain") or "").strip()
-                label = file.name[:4] if "release" in file.name else record.get("label")
-                row = Row(
-                    id=record.string("id") or f"{file.stem}-{number:05}",
-                    text=record.string(*_TEXT) or "",
-                    picture=download.picture_if_here(_picture_names(record), corpus),
-                    label=_LABELS(label, record.origin),
-                    domain=_DOMAINS.get(domain, domain or None),
-                    split=split_in_name(file),
-                    origin=record.origin,
-                    time=record.get("timestamp"),
-                )
-                corpus.add(row)
-    return corpus
-
-
-def _picture_names(record: Record) -> list[str]:
-    value = record.get("image", "piclists")
-    if isinstance(value, list):
-        return [str(name) for name in value]
-    return re.split(r"[|,\[\]'\"\s]+", value) if isinstance(value, str) else []
+    found = find_layout(download, _LAYOUTS)
+    if found is None:
+        expected = (
+            "train_datasets.xlsx, fake_release_all.json or mdfend.json (pickles can run code, and are not loaded)"
+        )
+        raise download.not_found(expected, WHERE_TO_GET)
+    layout, files = found
+    return read_layout(layout, files, download, _DOMAINS)
