@@ -18,13 +18,12 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 from transformers import SiglipVisionModel
 
-from dataset_scripts.copies import Copies, number_alike
-from dataset_scripts.corpus import picture_weights
+from dataset_scripts.copies import Copies, copy_weights, number_alike
 from dataset_scripts.splits import grouped_folds
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.experiments.baselines import FOLDS, out_of_fold
 from fake_news_detection.presets import SIGLIP
-from fake_news_detection.training.task import draw_per_picture
+from fake_news_detection.training.task import draw_copies
 from modeling_shared.fast_kernels import fast_kernels
 from modeling_shared.frozen_encoders import run_encoder
 from modeling_shared.memory_descriptors import MEAN, STD, Descriptors
@@ -80,7 +79,7 @@ def main() -> None:
     parser.add_argument("--dataset", required=True)
     corpus = read_dataset(parser.parse_args().dataset)
     rows = [row for row in corpus.rows if row.split != "test" and row.picture]
-    drawn = draw_per_picture(number_alike([row.picture for row in rows]), 6, np.random.default_rng(0), repeat=False)
+    drawn = draw_copies(number_alike([row.picture for row in rows]), 6, np.random.default_rng(0), repeat=False)
     groups = Copies(rows).groups
     draws = [grouped_folds(rows, groups, FOLDS, seed)[drawn] for seed in range(3)]
     rows = [rows[i] for i in drawn.tolist()]
@@ -88,7 +87,7 @@ def main() -> None:
     places = [list(images).index(row.picture) for row in rows if row.picture]
 
     def auc(inputs: np.ndarray) -> float:
-        score = partial(roc_auc_score, [row.label for row in rows], sample_weight=picture_weights(rows))
+        score = partial(roc_auc_score, [row.label for row in rows], sample_weight=copy_weights(rows))
         return max(np.mean([score(out_of_fold(rows, folds, inputs, c)) for folds in draws]) for c in (0.001, 0.01))
 
     descriptors, (repo, revision) = Descriptors(), SIGLIP.split("@")

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from dataset_scripts.corpus import picture_weights
+from dataset_scripts.copies import copy_weights
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.detection import load_pipeline
 from fake_news_detection.scoring import answers, predict
@@ -36,7 +36,7 @@ def main() -> None:
 
     corpus = read_dataset(args.dataset)
     rows = [row for row in corpus.split("validation") if row.picture and row.post().text]
-    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    labels, weights = np.array([row.label for row in rows]), copy_weights(rows)
     store, _ = stored_features(detect.model, rows, "validation")
     for name, some in {"with pictures": rows, "without": [replace(row, picture=None) for row in rows]}.items():
         scores = answers(store, some, predict(store, some).margins)[0]

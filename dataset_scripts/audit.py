@@ -9,10 +9,11 @@ import numpy as np
 
 from modeling_shared.posts import UNLABELLED
 
+from .boilerplate import find_boilerplate
 from .copies import Copies, number_alike
 from .corpus import SPLITS, Corpus, Row
 from .labels import FAKE, REAL
-from .shortcuts import find_boilerplate, find_shortcuts
+from .shortcuts import find_shortcuts
 
 KINDS_OF_COPY = ("exact_text", "near_text", "exact_image", "near_image")
 EXAMPLES = 5

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+MAX_QUOTED_CHARACTERS = 300
 _BOTH_LABELS = {"post": "identical posts", "near_text": "texts, counting near-copies,", "image": "pictures"}
 
 
@@ -19,8 +20,10 @@ def describe(about: dict[str, Any]) -> str:
 
 
 def quoted(text: object) -> str:
-    """A user's text as inline code, which no Markdown reader will run or follow."""
-    return "`" + " ".join(str(text).replace("`", "'").replace("|", "/").split()) + "`"
+    """A user's text as inline code, which no Markdown reader or terminal will run or follow."""
+    shown = "".join(character if character.isprintable() else " " for character in str(text)[:MAX_QUOTED_CHARACTERS])
+    shown = shown.replace("`", "'").replace("|", "/")
+    return f"`{' '.join(shown.split())}`"
 
 
 def _sections(report: dict[str, Any]) -> Iterable[str]:

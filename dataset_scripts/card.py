@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import DatasetCard, DatasetCardData
+from yaml import YAMLError
 
 from .audit_report import describe, quoted
 
@@ -33,11 +34,14 @@ def read_card(folder: Path) -> tuple[dict[str, Any], dict[str, list[str]]]:
         raise ValueError(
             f"{folder} is not a prepared dataset; make one with `fake-news prepare SOURCE PATH --output DIR`"
         )
-    header = DatasetCard((folder / "README.md").read_text(encoding="utf-8")).data.to_dict()
-    about = header[_KEY]
-    if about["format_version"] > FORMAT_VERSION:
-        raise ValueError(f"{folder} has format {about['format_version']}; upgrade fake-news-detection to open it")
-    return about, {entry["split"]: entry["path"] for entry in header["configs"][0]["data_files"]}
+    try:
+        header = DatasetCard((folder / "README.md").read_text(encoding="utf-8")).data.to_dict()
+        about = header[_KEY]
+        if about["format_version"] > FORMAT_VERSION:
+            raise ValueError(f"{folder} has format {about['format_version']}; upgrade fake-news-detection to open it")
+        return about, {entry["split"]: entry["path"] for entry in header["configs"][0]["data_files"]}
+    except (YAMLError, LookupError, TypeError):
+        raise ValueError(f"the header of {folder / 'README.md'} is damaged; prepare into another folder") from None
 
 
 def render_card(about: dict[str, Any], files: dict[str, list[str]]) -> str:

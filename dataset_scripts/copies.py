@@ -40,19 +40,33 @@ class Copies:
         self.exact_text = number_alike([text or None for text in self.texts])
         self.exact_image = number_alike([row.picture for row in rows])
 
-        # Sorted here and below, so that the clusters do not depend on the order of the rows.
-        essences = [essence(text) for text in self.texts]
-        text_cluster = _cluster_texts(sorted({text for text in essences if len(text) >= MIN_DISTINCTIVE_BYTES}))
-        self.near_text = number_alike(
-            [
-                text_cluster.get(text, None if row.picture else text or full or None)
-                for text, full, row in zip(essences, self.texts, rows, strict=True)
-            ]
-        )
+        self.near_text = _near_texts(rows, self.texts)
         picture_cluster = _cluster_pictures({one: bits for one, bits in hashes.items() if isinstance(bits, int)})
         self.near_image = number_alike([row.picture and picture_cluster.get(row.picture, row.picture) for row in rows])
         # Joined by text or by picture, directly or through other posts.
         self.groups = join(self.near_text, self.near_image)
+
+
+def copy_units(rows: Sequence[Row]) -> np.ndarray:
+    """A number for each row. Rows with one number count as one post, in splits, sampling and scores.
+
+    A row goes with the rows that have its picture, or with the near-copies of its text where those are more.
+    """
+    by_picture = number_alike([row.picture for row in rows])
+    by_text = _near_texts(rows, [clean_text(row.text) for row in rows])
+    has_picture = np.array([row.picture is not None for row in rows], dtype=bool)
+    follows_picture = has_picture & (cluster_sizes(by_picture) >= cluster_sizes(by_text))
+    return number_alike(np.where(follows_picture, by_picture, len(rows) + by_text).tolist())
+
+
+def copy_weights(rows: Sequence[Row]) -> np.ndarray:
+    """Each row's weight, which the copies of a picture or a text divide among them."""
+    return np.array([row.weight for row in rows]) / cluster_sizes(copy_units(rows))
+
+
+def cluster_sizes(clusters: np.ndarray) -> np.ndarray:
+    """For each row, how many rows its cluster has."""
+    return np.bincount(clusters)[clusters]
 
 
 def essence(text: str) -> bytes:
@@ -77,6 +91,22 @@ def join(*clusterings: np.ndarray) -> np.ndarray:
     """The clusters that remain when several from `number_alike` are laid over one another."""
     size = len(clusterings[0])
     return connected(size, np.tile(np.arange(size), len(clusterings)), np.concatenate(clusterings))
+
+
+def _near_texts(rows: Sequence[Row], texts: list[str]) -> np.ndarray:
+    """The cluster of each cleaned text. A short one joins only its equals, and only among posts with no picture."""
+    essences = [essence(text) for text in texts]
+    # Sorted, so that the clusters do not depend on the order of the rows.
+    cluster_of = _cluster_texts(sorted({text for text in essences if len(text) >= MIN_DISTINCTIVE_BYTES}))
+    keys: list[Hashable] = []
+    for row, text, letters in zip(rows, texts, essences, strict=True):
+        if letters in cluster_of:
+            keys.append(cluster_of[letters])
+        elif row.picture or not text:
+            keys.append(None)
+        else:
+            keys.append(letters or text)
+    return number_alike(keys)
 
 
 def _hash_picture(picture: Picture) -> int | PostError | None:

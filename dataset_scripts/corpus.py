@@ -79,9 +79,3 @@ class Corpus:
     def __del__(self) -> None:
         if self._spool:
             self._spool.cleanup()
-
-
-def picture_weights(rows: list[Row]) -> list[float]:
-    """Each row's weight, which the posts that share a picture divide among them."""
-    posts = Counter(row.picture for row in rows)
-    return [row.weight / posts[row.picture] if row.picture else row.weight for row in rows]

@@ -44,12 +44,16 @@ class LabelReader:
         raise PostError(f"unknown label {value!r}; write fake or real, or name it with --fake-label or --real-label")
 
 
-def is_label(value: Any) -> bool:
-    return _spelling(value) in _WORDS or _spelling(value) in _OPPOSITES
+def label_in_name(name: str) -> int:
+    """The label that a file's name gives, as in Fake.csv or news_true.json; UNLABELLED if none, or both."""
+    meanings = {**_WORDS, "true": REAL, "false": FAKE}
+    words = re.findall(r"(?:non|not)?[ _-]?[^\W\d_]+", name.casefold())
+    labels = {meanings.get(_spelling(word), UNLABELLED) for word in words} - {UNLABELLED}
+    return labels.pop() if len(labels) == 1 else UNLABELLED
 
 
 def _spelling(value: Any) -> str:
-    text = unicodedata.normalize("NFKC", str(value)).casefold().strip()
+    text = unicodedata.normalize("NFKC", str(value).strip()[:200]).casefold().strip()
     if re.fullmatch(r"-?\d+(\.\d*)?", text):
         return re.sub(r"\.0*$", "", text)
     return re.sub(r"[\s_.-]+", "", text)

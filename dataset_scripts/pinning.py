@@ -6,6 +6,8 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, hf_hub_download, is_offline_mode
 
+from modeling_shared.atomic_files import write_text
+
 
 def pin_model(name: str) -> tuple[str, str | None, str]:
     """For "repo", "repo@revision" or a folder: where it is, its commit (None for a folder), and a digest of it."""
@@ -18,13 +20,22 @@ def pin_model(name: str) -> tuple[str, str | None, str]:
 
 def _safetensors_commit(repo: str, revision: str) -> str:
     """The commit at `revision`, or where that has only pickled weights (as CLIP does), the Hub's conversion of it."""
-    commit = Path(hf_hub_download(repo, "config.json", revision=revision)).parent.name
+    snapshot = Path(hf_hub_download(repo, "config.json", revision=revision)).parent
+    commit = snapshot.name
+    # A reference of our own in the Hub's cache, so that a later run finds the conversion offline.
+    conversion_ref = snapshot.parents[1] / "refs" / f"safetensors-of-{commit}"
+    if conversion_ref.exists():
+        return conversion_ref.read_text()
+    if is_offline_mode() or any(snapshot.glob("*.safetensors")):
+        return commit
     hub = HfApi()
-    if is_offline_mode() or any(file.endswith(".safetensors") for file in hub.list_repo_files(repo, revision=commit)):
+    if any(file.endswith(".safetensors") for file in hub.list_repo_files(repo, revision=commit)):
         return commit
     for proposal in hub.get_repo_discussions(repo, author="SFconvertbot", discussion_type="pull_request"):
         history = [one.commit_id for one in hub.list_repo_commits(repo, revision=proposal.git_reference)]
         if history[1:2] == [commit]:
+            hf_hub_download(repo, "config.json", revision=history[0])  # A reference must name a cached commit.
+            write_text(conversion_ref, history[0])
             return history[0]
     raise OSError(f"{repo} has no safetensors weights, and pickles are not loaded; name another revision or a folder")
 

@@ -1,22 +1,28 @@
 """From the rows that a reader found to a stored, audited dataset."""
 
+import logging
+from codecs import BOM_UTF8
+from itertools import chain, count
 from pathlib import Path
 
 from modeling_shared.post_error import PostError
+from modeling_shared.posts import LABELS, UNLABELLED
 
 from .audit import audit
-from .card import is_dataset, read_card
+from .card import is_dataset
 from .copies import Copies, PictureHashes, hash_pictures
-from .corpus import Corpus
-from .schema import TEACHER_FEATURES
+from .corpus import SPLITS, Corpus
+from .earlier_answers import keep_answers
 from .sources import gossipcop, mediaeval, pheme, weibo, weibo21
 from .sources.benchmark_files import Download
 from .splits import TEST_SIZE, VALIDATION_SIZE, assign_splits
 from .storage import lock_dataset, read_dataset, write_dataset
-from .tables.writing import write_table
+from .tables.writing import write_table, written_columns
+
+logger = logging.getLogger(__name__)
 
 BENCHMARKS = {"mediaeval": mediaeval, "pheme": pheme, "weibo": weibo, "weibo21": weibo21, "gossipcop": gossipcop}
-LEFT_OUT_FILE = "left_out.csv"
+LEFT_OUT_COLUMNS = ["row", "reason"]
 
 
 def read_benchmark(name: str, path: Path, images: Path | None = None) -> Corpus:
@@ -45,8 +51,11 @@ def prepare(
     seed: int = 0,
     test_size: float = TEST_SIZE,
     validation_size: float = VALIDATION_SIZE,
-) -> None:
-    """Check every picture, split, audit and write. Rows that cannot be kept join `corpus.left_out`."""
+) -> Path | None:
+    """Check every picture, split, audit and write.
+
+    Rows that cannot be kept join `corpus.left_out`. Returns the file that lists them, if there are any.
+    """
     check_output_folder(output)
     hashes = hash_pictures(row.picture for row in corpus.rows)
     _leave_out_unreadable(corpus, hashes)
@@ -54,18 +63,16 @@ def prepare(
         raise ValueError("no row could be kept" if corpus.left_out else "the source has no rows")
     copies = Copies(corpus.rows, hashes)
     how = assign_splits(corpus.rows, copies.groups, strategy, seed, test_size, validation_size)
+    _warn_of_missing_labels(corpus)
     with lock_dataset(output):
         if is_dataset(output):
-            _keep_teacher_columns(corpus, output)
+            keep_answers(corpus, output)
         corpus.about.update(split=how, left_out=len(corpus.left_out), notes=dict(corpus.notes))
         if "source" not in corpus.about:
             corpus.about["unstored_columns"] = list(dict.fromkeys(name for row in corpus.rows for name in row.unstored))
         corpus.about["audit"] = audit(corpus, copies)
         write_dataset(corpus, output)
-        if corpus.left_out:
-            write_table(({"row": row, "reason": why} for row, why in corpus.left_out), output / LEFT_OUT_FILE)
-        else:
-            (output / LEFT_OUT_FILE).unlink(missing_ok=True)
+        return _write_left_out(corpus, output)
 
 
 def _leave_out_unreadable(corpus: Corpus, hashes: PictureHashes) -> None:
@@ -78,21 +85,30 @@ def _leave_out_unreadable(corpus: Corpus, hashes: PictureHashes) -> None:
     corpus.rows = kept
 
 
-def _keep_teacher_columns(corpus: Corpus, output: Path) -> None:
-    """They cost hours or money, so preparing again keeps them for every post that has not changed."""
-    if not read_card(output)[0].get("teacher"):
+def _write_left_out(corpus: Corpus, output: Path) -> Path | None:
+    """List the rows that were left out, in place of our earlier list. A user's file of that name stays."""
+    names = chain(["left_out.csv"], (f"left_out_{number}.csv" for number in count(2)))
+    path = next(output / name for name in names if _is_free_for_left_out(output / name))
+    if not corpus.left_out:
+        path.unlink(missing_ok=True)
+        return None
+    write_table((dict(zip(LEFT_OUT_COLUMNS, entry, strict=True)) for entry in corpus.left_out), path)
+    return path
+
+
+def _is_free_for_left_out(path: Path) -> bool:
+    # Ours starts with a byte-order mark.
+    return not path.exists() or (written_columns(path) == LEFT_OUT_COLUMNS and path.read_bytes().startswith(BOM_UTF8))
+
+
+def _warn_of_missing_labels(corpus: Corpus) -> None:
+    if all(row.label == UNLABELLED for row in corpus.rows):
+        logger.warning(
+            "warning: no row has a label, so nothing can be trained on these. "
+            "Name the column with --label-column, or label a whole file with --label fake or --label real"
+        )
         return
-    old = read_dataset(output)
-    answers = {
-        (row.text, row.picture, row.id): {
-            name: value for name, value in row.columns.items() if name in TEACHER_FEATURES
-        }
-        for row in old.rows
-    }
-    by_content = {key[:2]: columns for key, columns in answers.items() if columns}
-    for row in corpus.rows:
-        # By content too: where ids are only row numbers, one inserted row changes them all.
-        if columns := answers.get((row.text, row.picture, row.id), by_content.get((row.text, row.picture))):
-            row.columns.update(columns)
-            corpus.notes["kept their teacher columns from the dataset that this one replaced"] += 1
-    corpus.about["teacher"] = old.about["teacher"]
+    for split in SPLITS:
+        labels = {row.label for row in corpus.split(split)} - {UNLABELLED}
+        if len(labels) == 1:
+            logger.warning("warning: every labelled %s row is %s", split, LABELS[labels.pop()])

@@ -1,7 +1,6 @@
-"""What would let a model score well without judging the post: telling columns, and boilerplate."""
+"""What would let a model score well without judging the post: a property or a column that tells the label."""
 
 import re
-from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -16,12 +15,8 @@ from .schema import TEACHER_FEATURES
 
 MIN_ROWS = 20
 MIN_BALANCED_ACCURACY = 0.6
-PHRASE_WORDS = 4
-BOILERPLATE_SAMPLE = 20_000
 
 _HAN = re.compile(f"[{HAN}]")
-# Two Chinese characters say about as much as a word, but a phrase may start at either.
-_TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 
 def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
@@ -37,7 +32,7 @@ def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
         "link presence": ["http" in row.text for row in rows],
         "Chinese script": [bool(_HAN.search(row.text)) for row in rows],
         "id length": [len(row.id) for row in rows],
-        "id prefix": [re.sub(r"[\d_-]+$", "", row.id) for row in rows],
+        "id prefix": [row.id.rstrip("0123456789_-") for row in rows],
         "event": [row.event for row in rows],
         "domain": [row.domain for row in rows],
     }
@@ -50,32 +45,6 @@ def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
     scores = {name: _balanced_accuracy(values, labels) for name, values in candidates.items()}
     found = [{"by": name, "balanced_accuracy": round(score, 3)} for name, score in scores.items() if score >= threshold]
     return sorted(found, key=lambda one: -scores[str(one["by"])])
-
-
-def find_boilerplate(rows: Sequence[Row], texts: Sequence[str], clusters: np.ndarray) -> list[dict[str, Any]]:
-    """Phrases in at least 2% of the texts that are not copies of one another; from a sample where those are many."""
-    distinct = np.unique(clusters, return_index=True)[1]
-    sample = np.random.default_rng(0).permutation(distinct)[:BOILERPLATE_SAMPLE].tolist()
-    counts = Counter(phrase for i in sample for phrase in _phrases(texts[i]))
-    common = {phrase for phrase, count in counts.most_common(300) if count >= max(5, 0.02 * len(sample))}
-    holders: dict[str, set[int]] = {}
-    for i in sample:
-        for phrase in common.intersection(_phrases(texts[i])):
-            holders.setdefault(phrase, set()).add(i)
-    found: list[dict[str, Any]] = []
-    seen: list[set[int]] = []
-    for phrase, posts in sorted(holders.items(), key=lambda item: (-len(item[1]), item[0])):
-        if len(found) < 10 and not any(len(posts & other) > 0.8 * len(posts) for other in seen):
-            seen.append(posts)
-            labels = [rows[i].label for i in posts if rows[i].label != UNLABELLED]
-            found.append(
-                {
-                    "phrase": _extend(phrase, [" ".join(_tokens(texts[i])) for i in sorted(posts)[:50]]),
-                    "share": round(len(posts) / len(sample), 3),
-                    "fake_share": round(sum(labels) / len(labels), 3) if labels else None,
-                }
-            )
-    return found
 
 
 def _balanced_accuracy(values: list[Any], labels: np.ndarray) -> float:
@@ -100,25 +69,3 @@ def _binned(values: list[Any]) -> list[Any]:
     return np.where(
         np.isnan(numbers), -1, np.digitize(numbers, np.nanquantile(numbers, np.arange(1, 10) / 10))
     ).tolist()
-
-
-def _tokens(text: str) -> list[str]:
-    tokens = _TOKEN.findall(text.casefold())
-    return tokens if len(tokens) <= 120 else [*tokens[:60], "…", *tokens[-60:]]  # Boilerplate opens or closes a post.
-
-
-def _phrases(text: str) -> list[str]:
-    tokens = _tokens(text)
-    size = PHRASE_WORDS + 2 * bool(_HAN.search(text))
-    return list(dict.fromkeys(" ".join(tokens[i : i + size]) for i in range(len(tokens) - size + 1)))
-
-
-def _extend(phrase: str, texts: list[str]) -> str:
-    """Grow a phrase at both ends while nine in ten of its texts agree."""
-    for pattern in (r"\S+ {}", r"{} \S+"):
-        while True:
-            longer = Counter(m[0] for text in texts if (m := re.search(pattern.format(re.escape(phrase)), text)))
-            if not longer or longer.most_common(1)[0][1] < 0.9 * len(texts):
-                break
-            phrase = longer.most_common(1)[0][0]
-    return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", phrase)

@@ -28,6 +28,10 @@ SHARD_BYTES = 500 * 2**20
 SHARD_NAME = re.compile(r"[a-z]+-\d{5}-[0-9a-f]{12}\.parquet")
 
 
+class DamagedShard(ValueError):
+    """A file that the card names is missing or cannot be read."""
+
+
 def read_dataset(source: str | Path) -> Corpus:
     """A prepared dataset, from its folder or its repo on the Hub."""
     folder = Path(snapshot_download(str(source), repo_type="dataset") if is_repo_id(source) else source)
@@ -35,12 +39,18 @@ def read_dataset(source: str | Path) -> Corpus:
     corpus = Corpus(about=about)
     for split, names in files.items():
         for name in names:
-            try:
-                for cells in _read_shard(folder / name):
-                    corpus.rows.append(_to_row(cells, split, corpus))
-            except (OSError, pa.ArrowException) as error:
-                raise ValueError(f"{folder / name} cannot be read ({error}); prepare the dataset again") from error
+            read_shard(folder / name, split, corpus)
     return corpus
+
+
+def read_shard(path: Path, split: str, corpus: Corpus) -> None:
+    """Add a shard's rows to the corpus."""
+    try:
+        with pq.ParquetFile(path) as file:
+            for batch in file.iter_batches(batch_size=64):
+                corpus.rows += [_to_row(cells, split, corpus) for cells in batch.to_pylist()]
+    except (OSError, pa.ArrowException) as error:
+        raise DamagedShard(f"{path} cannot be read ({error}); prepare the dataset again") from error
 
 
 def lock_dataset(folder: Path) -> FileLock:
@@ -68,12 +78,6 @@ def write_dataset(corpus: Corpus, folder: Path) -> None:
     for shard in folder.glob("data/*.parquet"):
         if SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
             shard.unlink()
-
-
-def _read_shard(path: Path) -> Iterator[dict[str, Any]]:
-    with pq.ParquetFile(path) as file:
-        for batch in file.iter_batches(batch_size=64):
-            yield from batch.to_pylist()
 
 
 def _to_row(cells: dict[str, Any], split: str, corpus: Corpus) -> Row:

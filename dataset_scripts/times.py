@@ -1,68 +1,138 @@
-"""Times as people write them, for the split by time and for verdicts."""
+"""Times as people write them, for the split by time and for verdicts. What could mean two days is never guessed."""
 
 import re
-from datetime import UTC, date, datetime
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
 from dateutil.parser import parse
 
 from modeling_shared.pictures import is_blank
+from modeling_shared.post_error import PostError
 
 from .corpus import Row
 
-_DAY_AND_MONTH = re.compile(r"(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}\b")
-_SPREADSHEET_DAYS_TO_1970 = 25569
+MAX_CHARACTERS = 100
+_SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+# Hours from UTC. CST, IST and BST are missing because each names several zones.
+_ZONES = {"UTC": 0, "GMT": 0, "Z": 0, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_ZONES |= {"CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9, "AEST": 10}
+# Spellings that dateutil refuses or misreads, and what it reads rightly in their place.
+_RESPELLINGS = [
+    (r"\(.*\)|(?:星期|周)\w", " "),  # "(China Standard Time)", and weekdays in Chinese
+    (r"(\d+) *年 *(\d+) *月 *(\d+) *[日号號]?", r"\1-\2-\3 "),
+    (r"上午 *([\d:]+)", r"\1 AM"),
+    (r"下午 *([\d:]+)", r"\1 PM"),
+    (r"(?<=\d): +(?=\d)", ":"),
+    (r",(?=\d{4}\b)", ", "),  # In "May 06,2021" it takes the comma for a decimal point.
+    (r"(?i)(?:GMT|UTC) *(?=[+-]\d)", ""),  # It reads "GMT+8" as POSIX does: eight hours west.
+]
+_NUMERIC_DATE = re.compile(r"(?<![\d:])(\d{4}|\d\d?)(?: *[./-] *| +)(\d\d?)(?: *[./-] *| +)(\d{4}|\d\d?)(?![\d:])")
+_ORDERS = ("dmy", "mdy", "ymd")
+
+
+class TimeColumn:
+    """Reads the values of one column. Whether 01/02/2024 is in February is settled by the column's other dates."""
+
+    def __init__(self, values: Iterable[object]) -> None:
+        self.orders = set(_ORDERS)
+        for value in values:
+            match = _NUMERIC_DATE.search(_respelled(value))
+            if match and len(match[1]) < 4:
+                self.orders &= set(_readings(match) or _ORDERS)
+
+    def day(self, value: object) -> date:
+        """The day as it was written, whatever its zone."""
+        return self._read(value, with_zone=False).date()
+
+    def seconds(self, value: object) -> float:
+        """Since 1970. A time with no zone is taken as UTC."""
+        time = self._read(value, with_zone=True)
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
+
+    def _read(self, value: object, with_zone: bool) -> datetime:
+        shown = repr(str(value)[:MAX_CHARACTERS])
+        text = _respelled(value)
+        try:
+            if re.fullmatch(r"\d{5,}(\.\d+)?", text):
+                return _from_number(text)
+            text = _NUMERIC_DATE.sub(self._iso_date, text, count=1)
+            time = parse(text, default=datetime(4, 1, 1), ignoretz=not with_zone, tzinfos=_zone_offset)
+            if time.year == 4:
+                raise PostError("has no year")
+        except PostError as error:
+            raise PostError(f"{shown} {error}; write it as 2024-01-31, or 2024-01-31 14:00 +0800") from None
+        except (ValueError, OverflowError):
+            raise PostError(f"{shown} is not a clear date; write it as 2024-01-31") from None
+        return time
+
+    def _iso_date(self, match: re.Match[str]) -> str:
+        readings = _readings(match)
+        if not readings:
+            raise ValueError("no such day")
+        likely = {order: day for order, day in readings.items() if order in self.orders} or readings
+        if len(set(likely.values())) > 1:
+            raise PostError(
+                "could have the year first or last" if "ymd" in likely else "could be day first or month first"
+            )
+        return next(iter(likely.values())).isoformat()
 
 
 def read_times(rows: list[Row]) -> np.ndarray:
-    """Seconds since 1970. A time with no zone is taken as UTC."""
-    if lacking := next((row for row in rows if is_blank(row.time)), None):
-        raise ValueError(f"a split by time needs one for every row, and {lacking.origin} has none (see --time-column)")
-    return np.array([time.timestamp() for time in _read_all(rows)])
-
-
-def read_dates(rows: list[Row]) -> list[date]:
-    """The day as it was written, whatever its zone."""
-    dates = [time.date() for time in _read_all(rows)]
-    for row, day in zip(rows, dates, strict=True):
-        if day.year == 1970:  # What a date without a year is given.
-            raise ValueError(f"{row.origin}: {row.time!r} has no year; write it as 2024-01-31")
-    return dates
-
-
-def _read_all(rows: list[Row]) -> list[datetime]:
-    day_first = _is_day_first(rows)
-    times = []
+    """Each row's time, in seconds since 1970."""
+    column = TimeColumn(row.time for row in rows)
+    seconds = []
     for row in rows:
+        if is_blank(row.time):
+            raise ValueError(f"a split by time needs one for every row, and {row.origin} has none (see --time-column)")
         try:
-            times.append(_read_one(str(row.time).strip(), day_first))
-        except (ValueError, OverflowError):
-            raise ValueError(f"{row.origin}: {row.time!r} is not a clear date; write it as 2024-01-31") from None
-    return times
+            seconds.append(column.seconds(row.time))
+        except PostError as error:
+            raise ValueError(f"{row.origin}: {error}") from None
+    return np.array(seconds)
 
 
-def _is_day_first(rows: list[Row]) -> bool:
-    """Whether 01/02/2024 is in February. One date past the 12th settles it for the whole column."""
-    found = [(row, int(m[1]), int(m[2])) for row in rows if (m := _DAY_AND_MONTH.match(str(row.time).strip()))]
-    day_first, month_first = any(first > 12 for _, first, _ in found), any(second > 12 for _, _, second in found)
-    unclear = [row for row, first, second in found if first != second]
-    if unclear and day_first == month_first:
-        row = unclear[0]
-        raise ValueError(f"{row.origin}: {row.time!r} could be day first or month first; write dates as 2024-01-31")
-    return day_first
+def _respelled(value: object) -> str:
+    if len(str(value)) > MAX_CHARACTERS:
+        return ""
+    text = unicodedata.normalize("NFKC", str(value))
+    for pattern, replacement in _RESPELLINGS:
+        text = re.sub(pattern, replacement, text)
+    return text.strip()
 
 
-def _read_one(text: str, day_first: bool) -> datetime:
-    if re.fullmatch(r"\d+(\.\d+)?", text) and len(text.partition(".")[0]) in (5, 9, 10, 12, 13):
-        number = float(text)  # By its size: a spreadsheet's days, or seconds or milliseconds since 1970.
-        if number < 1e5:
-            return datetime.fromtimestamp((number - _SPREADSHEET_DAYS_TO_1970) * 86400, UTC)
-        return datetime.fromtimestamp(number / (1000 if number > 1e11 else 1), UTC)
-    if re.match(r"\d\d-\d\d-\d\d\b", text):
-        raise ValueError("the year could be first or last")
-    time = parse(
-        re.sub("[年月]", "-", text).replace("日", " "),
-        dayfirst=day_first and bool(_DAY_AND_MONTH.match(text)),
-        default=datetime(1970, 1, 1),
-    )
-    return time.replace(tzinfo=time.tzinfo or UTC)
+def _readings(match: re.Match[str]) -> dict[str, date]:
+    """The day that three numbers name in each order that gives one."""
+    readings = {}
+    for order in _ORDERS:
+        parts = dict(zip(order, match.groups(), strict=True))
+        year_format = "%Y" if len(parts["y"]) == 4 else "%y"
+        with suppress(ValueError):
+            readings[order] = datetime.strptime("{y} {m} {d}".format(**parts), f"{year_format} %m %d").date()
+    # No post is from the future, so 31/3/14 is not in 2031.
+    past = {order: day for order, day in readings.items() if order != "ymd" or day.year <= date.today().year}
+    return past or readings
+
+
+def _from_number(text: str) -> datetime:
+    """Its count of digits tells what a number is."""
+    digits = len(text.partition(".")[0])
+    if digits == 5:
+        return _SPREADSHEET_EPOCH + timedelta(days=float(text))
+    if digits in (9, 10):
+        return datetime.fromtimestamp(float(text), UTC)
+    if digits in (12, 13):
+        return datetime.fromtimestamp(float(text) / 1000, UTC)
+    if digits in (8, 14) and text.startswith(("19", "20")):  # As in 20240131.
+        return parse(text)
+    raise ValueError("neither a count of days or seconds, nor a date with its year first")
+
+
+def _zone_offset(name: str | None, offset: int | None) -> int | None:
+    if offset is not None or name is None:
+        return offset
+    if name not in _ZONES:
+        raise PostError(f"has the time zone {name}, which is unknown or has several meanings")
+    return _ZONES[name] * 3600

@@ -5,6 +5,7 @@ from pathlib import Path
 from dataset_scripts.corpus import SPLITS
 from dataset_scripts.labels import LabelReader
 from dataset_scripts.tables.records import TableOptions
+from dataset_scripts.tables.table_posts import column_name
 from dataset_scripts.teacher.annotating import annotate, estimate
 from dataset_scripts.teacher.columns import editing
 from dataset_scripts.teacher.importing import IMPORTABLE, import_answers
@@ -14,6 +15,7 @@ from modeling_shared.posts import VIEWS
 
 from .arguments import add_file_arguments, add_label_arguments, at_least, command_parser
 from .teachers import add_teacher_arguments, open_teacher
+from .terminal import printable
 
 DEFAULT_TEACHER = "Qwen/Qwen2.5-VL-7B-Instruct"
 
@@ -34,7 +36,10 @@ def main(argv: list[str]) -> None:
 
 
 def import_file(args: argparse.Namespace, columns: dict[str, str]) -> None:
-    options = TableOptions([args.id_column], list(columns.values()), args.encoding, args.sheet)
+    has_header = not args.no_header
+    id_column = column_name(args.id_column, has_header)
+    columns = {ours: column_name(theirs, has_header) for ours, theirs in columns.items()}
+    options = TableOptions([id_column], list(columns.values()), args.encoding, args.sheet, has_header=has_header)
     labels = LabelReader(args.fake_label, args.real_label)
     with editing(args.dataset, args.embedder) as corpus:
         report = import_answers(corpus, args.from_file, options, columns, labels, args.teacher)
@@ -55,7 +60,7 @@ def ask_teacher(args: argparse.Namespace) -> None:
 
 def show(report: Counter[str]) -> None:
     for outcome, count in sorted(report.items()):
-        print(f"{count:>9,} {outcome}")
+        print(f"{count:>9,} {printable(outcome)}")
 
 
 def make_parser() -> argparse.ArgumentParser:

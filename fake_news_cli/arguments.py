@@ -7,6 +7,7 @@ from pathlib import Path
 
 from dataset_scripts.hub import BUNDLED
 from dataset_scripts.tables.table_posts import PostTable
+from modeling_shared.posts import LABELS
 
 from .main import COMMANDS
 
@@ -29,7 +30,10 @@ def add_rule_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_file_arguments(parser: argparse._ActionsContainer) -> None:
-    parser.add_argument("--encoding", type=encoding, default="utf-8", help="of a text file (default: utf-8)")
+    parser.add_argument("--encoding", type=encoding, help="of a text file that is not UTF-8 or UTF-16")
+    parser.add_argument(
+        "--no-header", action="store_true", help="the first row is data; name columns by number, from 1"
+    )
     parser.add_argument("--sheet", help="of a workbook in which several sheets would do")
 
 
@@ -37,6 +41,20 @@ def add_label_arguments(parser: argparse._ActionsContainer) -> None:
     for label in ("fake", "real"):
         text = f"a value that means {label}, such as 1; may be repeated"
         parser.add_argument(f"--{label}-label", action="append", default=[], metavar="VALUE", help=text)
+
+
+def add_whole_file_label(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--label", type=str.lower, choices=LABELS, help="the label of every row, if the file has none")
+
+
+def whole_file_label(args: argparse.Namespace) -> int | None:
+    return LABELS.index(args.label) if args.label else None
+
+
+def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the file even if this command did not write it"
+    )
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, roles: tuple[str, ...]) -> None:
@@ -51,7 +69,16 @@ def add_table_arguments(parser: argparse.ArgumentParser, roles: tuple[str, ...])
 def open_table(source: str, args: argparse.Namespace) -> PostTable:
     given = {name.removesuffix("_column"): value for name, value in vars(args).items() if name.endswith("_column")}
     columns = {role: name for role, name in given.items() if name}
-    return PostTable(source, columns, args.encoding, args.sheet, args.images, args.allow_outside_paths, args.allow_urls)
+    return PostTable(
+        source,
+        columns,
+        encoding=args.encoding,
+        sheet=args.sheet,
+        images=args.images,
+        allow_outside_paths=args.allow_outside_paths,
+        allow_urls=args.allow_urls,
+        has_header=not args.no_header,
+    )
 
 
 def at_least(minimum: float, kind: Callable[[str], float] = int) -> Callable[[str], float]:

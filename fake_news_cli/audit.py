@@ -1,10 +1,10 @@
-import json
-
 from dataset_scripts.audit import audit, copies_in_other
 from dataset_scripts.audit_report import describe
 from dataset_scripts.storage import read_dataset
+from dataset_scripts.tables.writing import json_line
 
 from .arguments import command_parser
+from .terminal import printable_lines
 
 
 def main(argv: list[str]) -> None:
@@ -18,6 +18,7 @@ def main(argv: list[str]) -> None:
     report = audit(corpus)
     for other in args.others:
         report["copies"] += copies_in_other(corpus, read_dataset(other), other)
-    print(
-        json.dumps(report, ensure_ascii=False, indent=2) if args.json else describe({**corpus.about, "audit": report})
-    )
+    if args.json:
+        print(json_line(report, indent=2))
+    else:
+        print(printable_lines(describe({**corpus.about, "audit": report})))

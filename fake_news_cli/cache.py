@@ -6,7 +6,7 @@ from .arguments import command_parser
 def main(argv: list[str]) -> None:
     parser = command_parser("cache")
     parser.add_argument("action", nargs="?", choices=["show", "clear"], default="show")
-    parser.add_argument("--cache_dir", "--cache-dir", metavar="DIR", help="as in `fake-news train`")
+    parser.add_argument("--cache-dir", metavar="DIR", help="as in `fake-news train`")
     args = parser.parse_args(argv)
 
     cache = FeatureCache(args.cache_dir)

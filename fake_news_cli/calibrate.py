@@ -9,7 +9,6 @@ from dataset_scripts.storage import read_dataset
 from modeling_shared.posts import LABELS, UNLABELLED
 
 from .arguments import add_label_arguments, add_model_arguments, add_table_arguments, command_parser, open_table, share
-from .terminal import printable
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def main(argv: list[str]) -> None:
     if len(rows) < len(corpus.rows):
         logger.info("%d rows of the train and test splits are not used", len(corpus.rows) - len(rows))
     for origin, reason in corpus.left_out:
-        logger.error("error: %s left out: %s", origin, printable(reason))
+        logger.error("error: %s left out: %s", origin, reason)
     counts = Counter(row.label for row in rows)
     if counts[UNLABELLED]:
         logger.warning("warning: %d unlabelled rows are not used", counts[UNLABELLED])

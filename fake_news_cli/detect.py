@@ -13,10 +13,17 @@ from tqdm.auto import tqdm
 
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
-from dataset_scripts.tables.writing import check_output, json_line, write_table
+from dataset_scripts.tables.writing import check_output, json_line, write_table, written_columns
 from modeling_shared.memory_store import VerdictStore
 
-from .arguments import add_model_arguments, add_rule_arguments, add_table_arguments, command_parser, open_table
+from .arguments import (
+    add_model_arguments,
+    add_overwrite_argument,
+    add_rule_arguments,
+    add_table_arguments,
+    command_parser,
+    open_table,
+)
 from .teachers import add_teacher_arguments, open_teacher
 from .terminal import printable, show_table
 
@@ -32,6 +39,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument(
         "--output", type=Path, metavar="FILE", help=".jsonl, .csv or .parquet; default: standard output"
     )
+    add_overwrite_argument(parser)
     parser.add_argument(
         "--sort", nargs="?", const="risk", choices=["risk", "input"], help="risk: likeliest fakes first"
     )
@@ -48,9 +56,7 @@ def main(argv: list[str]) -> None:
 
     table = open_table(args.file, args)
     if args.output:
-        check_output(args.output)
-        if args.output.resolve() == table.path.resolve():
-            raise ValueError("--output would overwrite the posts; name another file")
+        _check_output(args.output, table, args.overwrite)
     if args.memory:
         VerdictStore(args.memory, create=False).close()
     # A fault in the file shows now, not after an hour of scoring.
@@ -86,6 +92,16 @@ def main(argv: list[str]) -> None:
             return
         results = _reporting(journal.followed_by(results) if journal else results, total)
         _write(by_risk(results) if args.sort == "risk" else results, table, args)
+
+
+def _check_output(output: Path, table: PostTable, overwrite: bool) -> None:
+    check_output(output)
+    if not output.exists() or not output.stat().st_size:
+        return
+    if output.samefile(table.path):
+        raise ValueError("--output would overwrite the posts; name another file")
+    if not overwrite and not {"fake_probability", "unsure"} <= set(written_columns(output)):
+        raise ValueError(f"{output} exists, and does not hold earlier results; name another file, or pass --overwrite")
 
 
 def _write(results: Iterable[Result], table: PostTable, args: argparse.Namespace) -> None:

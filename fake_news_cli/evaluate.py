@@ -1,12 +1,12 @@
-import json
 import logging
 from pathlib import Path
 
 from dataset_scripts.corpus import SPLITS
 from dataset_scripts.storage import read_dataset
+from dataset_scripts.tables.writing import json_line
 from modeling_shared.posts import UNLABELLED
 
-from .arguments import add_model_arguments, add_rule_arguments, command_parser
+from .arguments import add_model_arguments, add_overwrite_argument, add_rule_arguments, command_parser
 from .terminal import show_table
 
 logger = logging.getLogger(__name__)
@@ -20,6 +20,7 @@ def main(argv: list[str]) -> None:
     add_model_arguments(parser)
     parser.add_argument("--split", choices=SPLITS, default="test")
     parser.add_argument("--report", type=Path, metavar="FILE", help="also write an HTML report, with figures")
+    add_overwrite_argument(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, with every score and interval")
     parser.add_argument("--trained-on", nargs="+", metavar="DIR", help="where to look for near-copies, if elsewhere")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the posts, and use their pseudo labels")
@@ -42,13 +43,17 @@ def main(argv: list[str]) -> None:
 
     if args.report:
         require("matplotlib", "evaluate")
+        from fake_news_detection.evaluation.report import is_report
+
+        if args.report.exists() and not (args.overwrite or is_report(args.report)):
+            raise ValueError(f"{args.report} exists, and is not a report; name another file, or pass --overwrite")
     model = load_pipeline(args.model, args.device, transductive=args.transductive).model
     rule = model.rule(args.target_error, args.fake_share)
     store, kept = stored_features(model, rows, args.split)
     scored = score(store, kept, rule, args.transductive)
     metrics = measure(scored, [row for source in sources for row in source.split("train")])
     if args.json:
-        print(json.dumps({**metrics, "unreadable": len(rows) - len(kept)}, ensure_ascii=False, indent=2))
+        print(json_line({**metrics, "unreadable": len(rows) - len(kept)}, indent=2))
     else:
         show_table(*slice_table(metrics), WIDTH)
         print()

@@ -22,8 +22,8 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument_group("experiments").add_argument
     add("--tables", nargs="+", choices=list(TABLES), default=DEFAULT_TABLES)
     add("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
-    add("--validation_only", "--validation-only", action="store_true", help="show no test score, for choosing settings")
-    add("--simple_prompts", "--simple-prompts", metavar="DIR", help="a copy of the dataset, annotated --simple-prompt")
+    add("--validation-only", action="store_true", help="show no test score, for choosing settings")
+    add("--simple-prompts", metavar="DIR", help="a copy of the dataset, annotated --simple-prompt")
     args = parser.parse_args(argv)
     given = {field.name: getattr(args, field.name) for field in fields(TrainingOptions)}
     if args.seed:
@@ -41,6 +41,9 @@ def main(argv: list[str]) -> None:
             if [row.id for row in experiment.simple.held_out] != [row.id for row in experiment.runs.held_out]:
                 raise ValueError(f"{args.simple_prompts} has other validation or test posts than {dataset}")
         for table in args.tables:
-            text = f"## {dataset}: {table}\n\n{render(table, experiment, not args.validation_only)}"
-            write_text(output / f"{dataset}-{table}.md", text)
+            path, heading = output / f"{dataset}-{table}.md", f"## {dataset}: {table}"
+            if path.exists() and not path.read_bytes().startswith(heading.encode()):
+                raise ValueError(f"{path} is not a table that we wrote; move it, or choose another --output_dir")
+            text = f"{heading}\n\n{render(table, experiment, not args.validation_only)}"
+            write_text(path, text)
             print(text, flush=True)

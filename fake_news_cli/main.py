@@ -3,9 +3,12 @@ import importlib
 import io
 import logging
 import os
+import re
 import sys
 from collections.abc import Sequence
 from importlib.metadata import version
+
+from .terminal import PrintableFormatter, printable_lines
 
 COMMANDS = {
     "prepare": "make a dataset from a benchmark or your own table",
@@ -37,18 +40,25 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.environ.setdefault(variable, "32")
     try:
         # Only the chosen command is imported, so none pays for another's libraries.
-        return importlib.import_module(f"fake_news_cli.{chosen.command}").main(arguments) or 0
+        return importlib.import_module(f"fake_news_cli.{chosen.command}").main(_with_hyphens(arguments)) or 0
     except BrokenPipeError:  # As in `fake-news detect ... | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
     except (ValueError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {printable_lines(error)}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
     except _network_error() as error:
         print(f"error: the connection failed ({error}); run the command again to go on", file=sys.stderr)
         return 1
+
+
+def _with_hyphens(arguments: list[str]) -> list[str]:
+    """Every flag is defined with hyphens, and may be typed with underscores. What follows "--" is no flag."""
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    flags = [re.sub(r"^--[a-z_-]+(?==|$)", lambda flag: flag[0].replace("_", "-"), one) for one in arguments[:end]]
+    return flags + arguments[end:]
 
 
 def _network_error() -> type[Exception]:
@@ -61,7 +71,10 @@ def _network_error() -> type[Exception]:
 def _set_up_output() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines is UTF-8 whatever the locale.
+    handler = logging.StreamHandler()
+    handler.setFormatter(PrintableFormatter())
     for package in ("fake_news_cli", "fake_news_detection", "dataset_scripts"):
         logger = logging.getLogger(package)
-        logger.handlers, logger.propagate = [logging.StreamHandler()], False
+        logger.handlers = [handler]
+        logger.propagate = False
         logger.setLevel(logging.INFO)

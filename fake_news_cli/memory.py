@@ -1,18 +1,28 @@
 import argparse
 import logging
 import sys
+from collections import Counter
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
+from dataset_scripts.corpus import Corpus
 from dataset_scripts.labels import LabelReader
 from dataset_scripts.tables.writing import check_output, json_line
 from dataset_scripts.verdict_tables import export_verdicts, read_verdicts
 from modeling_shared.memory_store import VerdictStore
-from modeling_shared.verdicts import FIELDS
+from modeling_shared.verdicts import FIELDS, Verdict
 
-from .arguments import add_label_arguments, add_table_arguments, command_parser, open_table
-from .terminal import printable, show_table
+from .arguments import (
+    add_label_arguments,
+    add_overwrite_argument,
+    add_table_arguments,
+    add_whole_file_label,
+    command_parser,
+    open_table,
+    whole_file_label,
+)
+from .terminal import show_table
 
 logger = logging.getLogger(__name__)
 
@@ -32,6 +42,9 @@ def main(argv: list[str]) -> None:
     parsers["add"].add_argument("file", help="with label, text or image, and optionally id, date, note and link")
     add_table_arguments(parsers["add"], ("id", "text", "image", "label", "date", "note", "link"))
     add_label_arguments(parsers["add"])
+    add_whole_file_label(parsers["add"])
+    parsers["add"].add_argument("--replace", action="store_true", help="let a known id move to another post")
+    add_overwrite_argument(parsers["export"])
     parsers["remove"].add_argument("ids", nargs="+", metavar="ID")
     parsers["export"].add_argument("file", type=Path, help=".jsonl, .csv or .parquet")
     args = parser.parse_args(argv)
@@ -41,27 +54,50 @@ def main(argv: list[str]) -> None:
 
 
 def _add(args: argparse.Namespace) -> None:
-    """add the verdicts in a table or a prepared dataset; a known id gets its new verdict"""
-    verdicts, report = read_verdicts(open_table(args.file, args), LabelReader(args.fake_label, args.real_label))
+    """add the verdicts in a table or a prepared dataset; a known id gets its new verdict on the same post"""
+    labels = LabelReader(args.fake_label, args.real_label)
+    verdicts, report = read_verdicts(open_table(args.file, args), labels, whole_file_label(args), args.replace)
+    effects = _effects(verdicts, report, args) if verdicts else {}
     for origin, reason in report.left_out:
-        logger.error("error: %s left out: %s", origin, printable(reason))
+        logger.error("error: %s left out: %s", origin, reason)
     for remark, count in report.notes.items():
         logger.warning("warning: %d rows %s", count, remark)
     if not verdicts:
-        raise ValueError(f"{args.file} has no verdict to add; a row needs a label, and a text or an image")
+        raise ValueError(
+            f"{args.file} has no verdict to add. A row needs a text or an image, and a label: in a column "
+            "(--label-column), or for the whole file (--label fake, --label real)"
+        )
 
-    # Imported late: only adding needs the encoders.
+    if changes := [verdicts[origin] for origin, effect in effects.items() if effect != "unchanged"]:
+        _store(changes, args.memory, args.replace)
+    totals = Counter(effects.values())
+    counts = f"{totals['added']:,} added, {totals['replaced']:,} replaced"
+    if totals["unchanged"]:
+        counts += f", {totals['unchanged']:,} unchanged"
+    print(f"{counts}; {args.memory} has {len(VerdictStore(args.memory)):,} verdicts")
+    if report.left_out:
+        raise ValueError(f"{len(report.left_out):,} rows were left out; mend them and add the file again")
+
+
+def _effects(verdicts: dict[str, Verdict], report: Corpus, args: argparse.Namespace) -> dict[str, str]:
+    store = VerdictStore(args.memory)
+    effects = {}
+    for origin, verdict in verdicts.items():
+        with report.reading(origin):
+            effects[origin] = store.effect_of(verdict, args.replace)
+    return effects
+
+
+def _store(verdicts: list[Verdict], folder: Path, replace: bool) -> None:
+    # Imported late: only this needs the encoders.
     from modeling_shared.feature_store import in_steps
     from modeling_shared.memory import Memory
 
-    memory, replaced = Memory(args.memory), 0
+    memory = Memory(folder)
     with tqdm(desc="Adding", unit=" verdicts", total=len(verdicts), delay=2, mininterval=1) as bar:
         for step in in_steps(verdicts, VERDICTS_PER_COMMIT):
-            replaced += sum(memory.get(verdict.id) is not None for verdict in step)
-            bar.update(len(memory.add(step)))
-    print(f"{len(verdicts) - replaced:,} added, {replaced:,} replaced; {args.memory} has {len(memory):,} verdicts")
-    if report.left_out:
-        raise ValueError(f"{len(report.left_out):,} rows were left out; mend them and add the file again")
+            memory.add(step, replace)
+            bar.update(len(step))
 
 
 def _remove(args: argparse.Namespace) -> None:
@@ -85,5 +121,5 @@ def _export(args: argparse.Namespace) -> None:
     """write the verdicts as a table that `add` reads back, with their thumbnails beside it"""
     check_output(args.file)
     store = VerdictStore(args.memory, create=False)
-    export_verdicts(store, args.file)
+    export_verdicts(store, args.file, args.overwrite)
     print(f"{len(store):,} verdicts are in {args.file}")

@@ -6,7 +6,6 @@ from dataset_scripts.card import is_dataset
 from dataset_scripts.labels import LabelReader
 from dataset_scripts.prepare import (
     BENCHMARKS,
-    LEFT_OUT_FILE,
     check_output_folder,
     prepare,
     read_benchmark,
@@ -14,9 +13,17 @@ from dataset_scripts.prepare import (
 )
 from dataset_scripts.sources import table
 from dataset_scripts.splits import STRATEGIES, TEST_SIZE, VALIDATION_SIZE
-from dataset_scripts.tables.table_posts import ROLES
+from dataset_scripts.tables.table_posts import ROLES, column_name
 
-from .arguments import add_label_arguments, add_table_arguments, command_parser, open_table
+from .arguments import (
+    add_label_arguments,
+    add_table_arguments,
+    add_whole_file_label,
+    command_parser,
+    open_table,
+    whole_file_label,
+)
+from .terminal import printable_lines
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +47,7 @@ def main(argv: list[str]) -> None:
     )
     add_table_arguments(parser, tuple(ROLES))
     add_label_arguments(parser)
+    add_whole_file_label(parser)
     parser.add_argument("--keep-column", dest="keep", action="append", default=[], metavar="NAME", help="store it too")
     args = parser.parse_args(argv)
 
@@ -47,19 +55,29 @@ def main(argv: list[str]) -> None:
     if args.source == "table" and is_dataset(Path(args.path)):
         corpus = read_prepared(Path(args.path))
     elif args.source == "table":
-        corpus = table.read(open_table(args.path, args), LabelReader(args.fake_label, args.real_label), args.keep)
+        posts = open_table(args.path, args)
+        keep = [column_name(name, posts.has_header) for name in args.keep]
+        corpus = table.read(posts, LabelReader(args.fake_label, args.real_label), keep, whole_file_label(args))
     else:
-        table_only = ["fake_label", "real_label", "keep", "sheet", *(f"{role}_column" for role in ROLES)]
+        table_only = [
+            "fake_label",
+            "real_label",
+            "label",
+            "keep",
+            "sheet",
+            "no_header",
+            *(f"{role}_column" for role in ROLES),
+        ]
         if any(getattr(args, name) for name in table_only):
             parser.error(
                 f"{args.source} has fixed columns and labels; the flags that name them are for `prepare table`"
             )
         corpus = read_benchmark(args.source, Path(args.path), args.images)
     try:
-        prepare(corpus, args.output, args.split, args.seed, args.test_size, args.validation_size)
+        left_out_file = prepare(corpus, args.output, args.split, args.seed, args.test_size, args.validation_size)
     finally:
         for origin, reason in corpus.left_out[:ROWS_SHOWN]:
             logger.error("error: %s left out: %s", origin, reason)
-    print(describe(corpus.about))
-    if corpus.left_out:
-        logger.warning("%d rows were left out; all are listed in %s", len(corpus.left_out), args.output / LEFT_OUT_FILE)
+    print(printable_lines(describe(corpus.about)))
+    if left_out_file:
+        logger.warning("%d rows were left out; all are listed in %s", len(corpus.left_out), left_out_file)

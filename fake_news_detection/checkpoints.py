@@ -1,17 +1,19 @@
 """Find, load and save a checkpoint. The installed code runs it; the code inside it never does."""
 
-import copy
 import json
 from pathlib import Path
 from typing import Any
 
-from transformers import AutoConfig, AutoModel
+from transformers import CONFIG_MAPPING, MODEL_MAPPING, AutoConfig, AutoModel
 from transformers.utils import cached_file
 
 from dataset_scripts.hub import BUNDLED, is_repo_id
 from model_cards.render import render_card
 from modeling_shared.atomic_files import write_text
-from modeling_shared.run_records import CARD_FILE, METRICS_FILE, is_generated
+from modeling_shared.checkpoint_files import CONFIG_FILE, PROCESSOR_FILE, WEIGHTS_FILE, check_replaceable
+from modeling_shared.pipeline_detector import FakeNewsPipeline
+from modeling_shared.remote_code import code_files
+from modeling_shared.run_records import CARD_FILE, METRICS_FILE, is_generated, is_run_record
 
 BUNDLED_FOLDER = Path(__file__).with_name(BUNDLED)
 
@@ -44,21 +46,21 @@ def load_model(name: str) -> Any:
     return detector
 
 
-def check_replaceable(folder: Path) -> None:
-    config = folder / "config.json"
-    if folder.is_file() or (config.exists() and b"pipeline_detector" not in config.read_bytes()):
-        raise ValueError(f"{folder} holds something other than one of our checkpoints; choose another folder")
+def check_output_folder(folder: Path, model_type: str) -> None:
+    """Refuse, before any long work, a folder in which a checkpoint would replace one of the user's files."""
+    model_class = MODEL_MAPPING[CONFIG_MAPPING[model_type]]
+    code = [file.name for file in code_files(model_class, FakeNewsPipeline)]
+    check_replaceable(folder, [CONFIG_FILE, PROCESSOR_FILE, WEIGHTS_FILE, *code])
+    if not is_run_record(folder / METRICS_FILE):
+        check_replaceable(folder, [METRICS_FILE])
 
 
 def save_checkpoint(model: Any, folder: Path, metrics: dict[str, Any], embed_encoders: bool = False) -> None:
-    """With metrics.json and a card. The old ones go first, so that they never describe the new weights."""
-    card, config = folder / CARD_FILE, copy.copy(model.config)
-    config.encoders = model.encoders.sources.as_saved(False)  # With no local path.
-    files = {folder / METRICS_FILE: json.dumps(metrics, indent=2) + "\n"}
-    if not card.exists() or is_generated(card):
-        files[card] = render_card(config, metrics, folder.resolve().name)
-    for path in files:
-        path.unlink(missing_ok=True)
+    """With metrics.json and a card. A card that the user has made their own stays."""
+    check_output_folder(folder, model.config.model_type)
     model.save_pretrained(folder, embed_encoders=embed_encoders)
-    for path, text in files.items():
-        write_text(path, text)
+    write_text(folder / METRICS_FILE, json.dumps(metrics, indent=2) + "\n")
+    card = folder / CARD_FILE
+    if not card.exists() or is_generated(card):
+        saved_config = load_config(str(folder))  # It holds no local path.
+        write_text(card, render_card(saved_config, metrics, folder.resolve().name))

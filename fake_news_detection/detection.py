@@ -17,7 +17,7 @@ from modeling_shared.memory import Memory
 from modeling_shared.pictures import is_blank
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.post_error import PostError
-from modeling_shared.posts import Post, clean_text
+from modeling_shared.posts import Post, clean_text, is_rounded_id
 
 from .checkpoints import load_model
 from .second_opinion import SecondOpinion
@@ -79,7 +79,8 @@ def detect_records(
             waiting.append((record, warnings))
             try:
                 record.check()
-                record.string(*table.names("id"))
+                if is_rounded_id(record.string(*table.names("id")) or ""):
+                    warnings.append("a spreadsheet has rounded the id; save ids as text")
                 picture, count = read_picture(record)
                 if count > 1:
                     warnings.append(f"the post has {count} pictures; only the first is read")
@@ -122,10 +123,11 @@ def by_risk(results: Iterable[Result]) -> Iterator[Result]:
 
 def _with_own_columns(result: Result, record: Record, table: PostTable) -> Result:
     cells = dict(record.cells)
-    id_name = record.name_of(table.names("id")[0])
+    id_column = table.names("id")[0]
     row: Result = {}
-    if id_name is not None:
-        value = cells.pop(id_name)
+    if record.has(id_column):
+        value = record.get(id_column)
+        cells.pop(record.name_of(id_column) or "", None)
         row["id"] = None if is_blank(value) else str(value)
     row.update(result)
     for name, value in cells.items():

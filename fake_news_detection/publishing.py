@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 
 from dataset_scripts.card import is_dataset, read_card
 from dataset_scripts.storage import SHARD_NAME, lock_dataset
+from modeling_shared.checkpoint_files import files_in
 from modeling_shared.run_records import CARD_FILE, is_generated
-from modeling_shared.uploading import CHECKPOINT_FILES, check_for_secrets, files_in, upload
+from modeling_shared.uploading import CHECKPOINT_FILES, check_for_secrets, upload
 
 from .checkpoints import load_model, locate, read_metrics, save_checkpoint
 

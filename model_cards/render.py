@@ -1,5 +1,7 @@
 """A checkpoint's README.md, from its config and its metrics."""
 
+import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +33,7 @@ def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
         if splits.get(split, {}).get("n")
     ]
     results = [
-        EvalResult("text-classification", dataset, dataset, score, round(one[score], 4), dataset_split=split)
+        EvalResult("text-classification", _hub_id(dataset), dataset, score, round(one[score], 4), dataset_split=split)
         for dataset, split, one in scored
         for score in SCORES
         if one.get(score) is not None
@@ -56,6 +58,14 @@ def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
         cells=_cells,
         quoted=quoted,
     )
+
+
+def _hub_id(name: str) -> str:
+    """The Hub refuses a card whose dataset's type is not like a repo's id. A digest keeps changed names apart."""
+    allowed = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")
+    if allowed == name:
+        return name
+    return f"{allowed or 'dataset'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
 
 
 def _cells(metrics: dict[str, Any]) -> str:

@@ -54,7 +54,7 @@ class Graph:
 
     def edges(self, first_post: int = 0) -> Tensor:
         """(2, edges) from each post from `first_post` on, self-loops included. Quadratic in a picture's posts."""
-        check_links(int(self.degrees[first_post:].double().sum()))
+        check_links(int(self.degrees[first_post:].long().sum()))
         kinds = self.kind_of[first_post:]
         sides = [self._reach(kinds.unique(), start, end) for start in (TEXT, IMAGE) for end in (TEXT, IMAGE)]
         sources, others = SparseLists.of_pairs(*self._distinct(sides), self.kinds.shape[1]).lookup(kinds)

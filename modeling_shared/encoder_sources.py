@@ -12,6 +12,7 @@ from .adapters import FILES, Adapter, adapter_folder
 
 # A reference has "repo", "revision", "model_type" and "width", and "location" where that is not the Hub:
 # "folder" (the repo is a local path) or "checkpoint". "adapter" is the digest of a LoRA adapter in the checkpoint.
+# "tuned", which is never saved, is the digest of weights that were changed after they were loaded.
 References = dict[str, dict[str, Any]]
 
 
@@ -59,9 +60,11 @@ class EncoderSources:
         for reference in saved.values():
             if reference.get("location") == "folder":
                 reference["repo"] = Path(reference["repo"]).name
-            if embed or "location" in reference:
+            if embed or reference.keys() & {"location", "tuned"}:
                 reference["location"] = "checkpoint"
                 reference["revision"] += reference.pop("adapter", "")  # It is stored merged.
+            if "tuned" in reference:  # Cached features are keyed by the revision.
+                reference["revision"] = reference.pop("tuned")
         return saved
 
 

@@ -1,5 +1,6 @@
 """The pretrained encoders: loaded when first needed, and trained only through LoRA."""
 
+import hashlib
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
@@ -18,6 +19,8 @@ from .siglip_tower import run_siglip_tower
 TOKENS_PER_BATCH = {"cpu": (1320, 100), "accelerator": (16_000, 16_000)}
 # Each length of text leaves gaps of another size in the heap.
 TEXT_BATCHES_PER_RELEASE = 2
+# Many checkpoints lack these, and then they are random.
+UNUSED_WEIGHTS = "pooler."
 LOADERS: dict[str, tuple[Any, dict[str, Any]]] = {
     # ViTMAEModel drops or shuffles patches even in eval mode. The same weights in a ViTModel do not.
     **dict.fromkeys(["vit_mae", "vit"], (ViTModel, {"add_pooling_layer": False})),
@@ -38,16 +41,31 @@ class FrozenEncoders(nn.ModuleDict):
 
     def load(self, name: str) -> Any:
         if name not in self:
-            loader, options = LOADERS.get(self.sources.references[name]["model_type"], (AutoModel, {}))
-            encoder, report = self.sources.load(
-                name, loader, use_safetensors=True, output_loading_info=True, dtype=self.placement.dtype, **options
-            )
-            if missing := sorted(key for key in report["missing_keys"] if not key.startswith("pooler.")):
-                raise OSError(f"the {name} encoder lacks {len(missing)} weights, such as {missing[0]}")
-            if "adapter" in self.sources.references[name]:
-                self.sources.adapter(name).merge_into(encoder)
-            self[name] = encoder.requires_grad_(False).to(self.placement.device)
+            self[name] = self._read(name).requires_grad_(False).to(self.placement.device)
         return self[name]
+
+    def record_tuning(self) -> None:
+        """Mark the reference of each encoder whose weights are no longer those that it names."""
+        for name, encoder in self.items():
+            digest = _digest_weights(encoder)
+            try:
+                is_tuned = digest != _digest_weights(self._read(name))
+            except OSError:  # Its source has gone, so these weights are the only ones.
+                is_tuned = True
+            if is_tuned:
+                self.sources.references[name]["tuned"] = digest
+
+    def _read(self, name: str) -> Any:
+        reference = self.sources.references[name]
+        loader, options = LOADERS.get(reference["model_type"], (AutoModel, {}))
+        encoder, report = self.sources.load(
+            name, loader, use_safetensors=True, output_loading_info=True, dtype=self.placement.dtype, **options
+        )
+        if missing := sorted(key for key in report["missing_keys"] if not key.startswith(UNUSED_WEIGHTS)):
+            raise OSError(f"the {name} encoder lacks {len(missing)} weights, such as {missing[0]}")
+        if "adapter" in reference:
+            self.sources.adapter(name).merge_into(encoder)
+        return encoder
 
     def encode(self, feature: str, inputs: Tensor, attention_mask: Tensor | None = None) -> list[Tensor]:
         """A (tokens, width) tensor for each row of token ids (padded on the right) or of pixels."""
@@ -95,6 +113,14 @@ def run_encoder(encoder: Any, feature: str, batch: dict[str, Tensor]) -> Tensor:
     if isinstance(encoder, SiglipVisionModel):
         return run_siglip_tower(encoder, batch["pixel_values"])
     return encoder(**batch).last_hidden_state
+
+
+def _digest_weights(encoder: nn.Module) -> str:
+    digest = hashlib.sha256()
+    for key, tensor in encoder.state_dict().items():
+        if not key.startswith(UNUSED_WEIGHTS):
+            digest.update(tensor.cpu().contiguous().flatten().view(torch.uint8).numpy())
+    return digest.hexdigest()
 
 
 def _batches_by_length(lengths: list[int], budget: int, padding: int) -> Iterator[list[int]]:

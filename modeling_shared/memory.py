@@ -29,15 +29,17 @@ class Memory:
         self.descriptors = Descriptors()
         self._encoding = threading.Lock()
 
-    def add(self, verdicts: Mapping[str, Any] | Iterable[Any]) -> list[str]:
-        """Store one verdict or many, all or none, and return their ids. An id that is known gets the new verdict.
+    def add(self, verdicts: Mapping[str, Any] | Iterable[Any], replace: bool = False) -> list[str]:
+        """Store one verdict or many, all or none, and return their ids.
 
         A verdict has a "label" and "text", "image" or both, and may have "id", "date", "note" and "link".
+        A known id gets the new verdict if it is on the same post. It moves to another post only with `replace`.
         """
         checked = []
         for number, given in enumerate([verdicts] if isinstance(verdicts, Mapping | str) else verdicts):
             try:
                 checked.append(Verdict.of(given))
+                self.store.effect_of(checked[-1], replace)  # A taken id is refused now, not after the encoding.
             except PostError as error:
                 raise PostError(f"verdict {number}: {error}") from None
         last = {verdict.id: verdict for verdict in checked}
@@ -50,7 +52,7 @@ class Memory:
         self._describe_missing(checked, pictures, claims)  # The slow part, while others may write.
         with self.store.transaction(writing=True):
             self._describe_missing(checked, pictures, claims)  # One of them may have removed what we counted on.
-            self.store.write(checked, pictures, claims)
+            self.store.write(checked, pictures, claims, replace)
         return [verdict.id for verdict in checked]
 
     def remove(self, *ids: str) -> None:

@@ -1,14 +1,20 @@
 """The verdicts on disk: one SQLite file. A picture or a text that many verdicts share is stored once."""
 
+import datetime
+import hashlib
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from .posts import Post
+from filelock import FileLock
+
+from .atomic_files import atomic_file
+from .post_error import PostError
+from .posts import Post, clean_text
 from .verdicts import FIELDS, Verdict
 
 FILE_NAME = "verdicts.sqlite"
@@ -48,18 +54,15 @@ class VerdictStore:
         is_empty_folder = self.file.parent.is_dir() and not any(self.file.parent.iterdir())
         if not (create or is_empty_folder or self.file.is_file()):
             raise FileNotFoundError(f"{folder} is not a memory; start one with `fake-news memory add`")
-        self.file.parent.mkdir(parents=True, exist_ok=True)
+        if not self.file.exists():
+            self._create()
         self._lock = threading.RLock()
         with self._explained():
             self._db = sqlite3.connect(self.file, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
             self._db.row_factory = sqlite3.Row
             # A rollback journal, not WAL: what is removed then lingers in no other file.
             self._db.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-        if not self._version():
-            with self.transaction(writing=True):
-                if not self._version():  # Another process may have come first.
-                    for statement in [*_SCHEMA.split(";"), f"PRAGMA user_version = {FORMAT_VERSION}"]:
-                        self._db.execute(statement)
+        self._check_whole()
         if self._version() > FORMAT_VERSION:
             raise ValueError(
                 f"the memory {folder} has format {self._version()}; upgrade fake-news-detection to open it"
@@ -108,15 +111,37 @@ class VerdictStore:
         """Of a row of "pictures" or "claims"."""
         return next((row[0] for row in self.rows(f"SELECT number FROM {table} WHERE digest = ?", digest)), None)
 
+    def effect_of(self, verdict: Verdict, replace: bool = False) -> str:
+        """What storing it does: "added", "replaced" or "unchanged". Moving an id needs `replace`."""
+        earlier = self.get(verdict.id)
+        if earlier is None:
+            return "added"
+        if self._is_about(earlier, verdict.post):
+            is_same = self._fields_to_store(verdict, replace) == {name: earlier[name] for name in FIELDS}
+            return "unchanged" if is_same else "replaced"
+        if not replace:
+            raise PostError(
+                f"the id {verdict.id!r} has a verdict on another post; give this one its own, "
+                "or move the id with --replace (in Python, replace=True)"
+            )
+        return "replaced"
+
     def write(
-        self, verdicts: Sequence[Verdict], pictures: Mapping[str, StoredPicture], claims: Mapping[str, bytes]
+        self,
+        verdicts: Sequence[Verdict],
+        pictures: Mapping[str, StoredPicture],
+        claims: Mapping[str, bytes],
+        replace: bool = False,
     ) -> None:
         """Within a transaction, store verdicts, with the descriptors that the store lacks."""
         replaced = []
         for verdict in verdicts:
+            if self.effect_of(verdict, replace) == "unchanged":
+                continue
+            fields = self._fields_to_store(verdict, replace)
             picture, claim = self._store_picture(verdict, pictures), self._store_claim(verdict, claims)
             replaced += self._delete(verdict.id)
-            values = [*(getattr(verdict, name) for name in FIELDS), picture, claim]
+            values = [*fields.values(), picture, claim]
             self._db.execute(f"INSERT INTO verdicts VALUES (NULL{', ?' * len(values)})", values)
         self._drop_unused(replaced)
 
@@ -126,6 +151,39 @@ class VerdictStore:
             if unknown := [id for id, rows in removed.items() if not rows]:
                 raise ValueError(f"no verdict has the id {', '.join(map(repr, unknown))}; nothing was removed")
             self._drop_unused(row for rows in removed.values() for row in rows)
+
+    def _create(self) -> None:
+        """The file appears whole, so an empty one is known to be damaged."""
+        self.file.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self.file.with_name(".lock")), self._explained():
+            if not self.file.exists():  # Another process may have come first.
+                with atomic_file(self.file) as staged, closing(sqlite3.connect(staged)) as db:
+                    db.executescript(f"BEGIN; {_SCHEMA}; PRAGMA user_version = {FORMAT_VERSION}; COMMIT")
+
+    def _check_whole(self) -> None:
+        """SQLite takes an empty file for a new database, and reads zeros past the end of one that was cut short."""
+        with self.transaction():
+            size = self.rows("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")[0][0]
+            if not self._version() or self.file.stat().st_size < size:
+                raise OSError(f"cannot use the memory {self.file}: it is empty or cut short; restore it from a backup")
+
+    def _is_about(self, stored: dict[str, Any], post: Post) -> bool:
+        """Whether a stored verdict is on this post. An export has the picture's thumbnail in its place."""
+        rows = self.rows(
+            "SELECT digest FROM pictures, verdicts WHERE picture = pictures.number AND id = ?", stored["id"]
+        )
+        digests = [rows[0][0], hashlib.sha256(stored["thumbnail"]).hexdigest()] if rows else [""]
+        return clean_text(stored["text"]) == post.text and post.key("image") in digests
+
+    def _fields_to_store(self, verdict: Verdict, replace: bool) -> dict[str, Any]:
+        """A verdict that repeats an earlier one keeps the date, note and link that it does not give itself."""
+        fields = {name: getattr(verdict, name) for name in FIELDS}
+        earlier = self.get(verdict.id)
+        if earlier and earlier["label"] == verdict.label and self._is_about(earlier, verdict.post):
+            for name in ["date"] if replace else ["date", "note", "link"]:
+                fields[name] = fields[name] or earlier[name]
+        fields["date"] = fields["date"] or datetime.date.today().isoformat()
+        return fields
 
     def _store_picture(self, verdict: Verdict, pictures: Mapping[str, StoredPicture]) -> int | None:
         digest = verdict.post.key("image")

@@ -1,9 +1,7 @@
 """What every detector does: hold frozen encoders, load whole, and save a complete checkpoint."""
 
 import copy
-import filecmp
 import logging
-import shutil
 import tempfile
 from collections.abc import Mapping
 from functools import cached_property
@@ -18,7 +16,8 @@ from transformers import PreTrainedModel
 from transformers.utils.hub import create_and_tag_model_card
 
 from .adapters import adapter_folder
-from .atomic_files import move_file, staging_folder
+from .atomic_files import staging_folder
+from .checkpoint_files import files_in, replace_checkpoint
 from .configuration_detector import DetectorConfig
 from .encoder_sources import EncoderSources, embedded_folder, quiet_transformers
 from .features import FEATURES, Tokens, collate, derive, source_of
@@ -27,10 +26,10 @@ from .pipeline_detector import FakeNewsPipeline
 from .post_error import PostError
 from .posts import UNLABELLED
 from .processing_post import PostProcessor
-from .remote_code import copy_code
-from .run_records import CARD_FILE, GENERATED, METRICS_FILE, is_generated
+from .remote_code import code_files, copy_code
+from .run_records import CARD_FILE, GENERATED
 from .trust import Rule, Trust, choose_rule
-from .uploading import CHECKPOINT_FILES, files_in, upload
+from .uploading import CHECKPOINT_FILES, upload
 from .wording import Wording, count_grams
 
 logger = logging.getLogger(__name__)
@@ -154,9 +153,15 @@ class DetectorModel(PreTrainedModel):
     def save_pretrained(
         self, save_directory: Any, embed_encoders: bool = False, push_to_hub: bool = False, **kwargs: Any
     ) -> None:
-        """Write the weights, config, processor and code. With `embed_encoders`, the frozen encoders too."""
+        """Write the weights, config, processor and code. With `embed_encoders`, the frozen encoders too.
+
+        An encoder whose weights were changed is always written, since its reference no longer gives them.
+        """
         if not self.should_save_on_this_rank(kwargs.pop("is_main_process", True)):
             return
+        if any(hasattr(module, "base_layer") for module in self.modules()):
+            raise ValueError("the model has peft adapters; save it as merge_and_unload() returns it")
+        self.encoders.record_tuning()
         folder = Path(save_directory)
         repo_id = kwargs.pop("repo_id", folder.name)
         hub = {key: kwargs.pop(key) for key in ("private", "token", "commit_message", "create_pr") if key in kwargs}
@@ -165,7 +170,7 @@ class DetectorModel(PreTrainedModel):
             super().save_pretrained(staged, state_dict={key: state[key] for key in self.trained_state()}, **kwargs)
             self._save_companions(staged, embed_encoders)
             names = list(files_in(staged))
-            _replace_checkpoint(staged, folder)
+            replace_checkpoint(staged, folder)
         if push_to_hub:  # After saving, so that a failed upload loses nothing.
             logger.warning(self.describe_contents())
             upload({name: folder / name for name in names}, repo_id, CHECKPOINT_FILES, **hub)
@@ -206,8 +211,7 @@ class DetectorModel(PreTrainedModel):
             if "adapter" in reference:
                 self.encoders.sources.adapter(name).save(folder / adapter_folder(name))
         self.processor.save_pretrained(folder, embed_encoders)
-        for cls in (type(self), FakeNewsPipeline):
-            copy_code(cls, folder)
+        copy_code(code_files(type(self), FakeNewsPipeline), folder)
 
 
 def cross_entropy(logits: Tensor, labels: Tensor, config: DetectorConfig) -> Tensor:
@@ -215,20 +219,3 @@ def cross_entropy(logits: Tensor, labels: Tensor, config: DetectorConfig) -> Ten
     return functional.cross_entropy(
         logits.float(), labels, ignore_index=UNLABELLED, reduction="none", label_smoothing=config.label_smoothing
     )
-
-
-def _replace_checkpoint(staged: Path, folder: Path) -> None:
-    """The config goes first and comes last, so a folder caught halfway does not load.
-
-    Other files in it stay, but for a run's record of other weights.
-    """
-    (folder / "config.json").unlink(missing_ok=True)
-    if is_generated(folder / CARD_FILE) and not filecmp.cmpfiles(staged, folder, ["model.safetensors"], False)[0]:
-        for name in (METRICS_FILE, CARD_FILE):
-            (folder / name).unlink(missing_ok=True)
-    for encoder, _ in FEATURES.values():
-        for part in (embedded_folder(encoder), adapter_folder(encoder)):
-            shutil.rmtree(folder / part, ignore_errors=True)
-    files = [file for file in staged.rglob("*") if file.is_file()]
-    for file in sorted(files, key=lambda file: file == staged / "config.json"):
-        move_file(file, folder / file.relative_to(staged))

@@ -2,8 +2,10 @@
 
 import hashlib
 import io
+import math
 import os
 import re
+import threading
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -16,11 +18,15 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 from .post_error import PostError
 
 MAX_PIXELS = 80_000_000
+# Larger pictures are decoded one at a time, and shrunk to a quarter of this.
+LARGE_PIXELS = 16_000_000
 MAX_FILE_BYTES = 64 * 2**20
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 DECODING_THREADS = min(8, CORES)
 # Pillow knows many more, and hands some of them (EPS) to other programs.
 FORMATS = ["JPEG", "PNG", "WEBP", "GIF", "BMP", "TIFF", "AVIF"]
+
+_decoding_a_large_one = threading.Lock()
 
 try:  # A checkpoint scores without this library, HEIC files aside.
     from pillow_heif import register_heif_opener
@@ -67,15 +73,18 @@ class Picture:
         return _read_file(self.source) if isinstance(self.source, Path) else self.source
 
     def decode(self, at_least: int | None = None) -> Image.Image:
-        """The first frame, upright and RGB. With `at_least`, a JPEG may be decoded that small, which is faster."""
+        """The first frame, upright and RGB. With `at_least`, it may be shrunk towards that many pixels a side."""
         name = f"image {self.source}" if isinstance(self.source, Path) else "the image"
         with _decoding(name):
             if isinstance(self.source, Image.Image):
                 return _to_rgb(ImageOps.exif_transpose(self.source))
-            image = Image.open(io.BytesIO(self.read()), formats=FORMATS)
+            image: Image.Image = Image.open(io.BytesIO(self.read()), formats=FORMATS)
             _check_pixels(image, name)
             if at_least:
                 image.draft("RGB", (at_least, at_least))
+            if at_least and image.width * image.height > LARGE_PIXELS:
+                with _decoding_a_large_one:
+                    image = _shrunk(image)
             ImageOps.exif_transpose(image, in_place=True)
             return _to_rgb(image)
 
@@ -133,6 +142,20 @@ def _digest_pixels(image: Image.Image) -> str:
         looks = (image.mode, image.size, image.getpalette(None), image.info.get("transparency"), orientation)
     digest.update(repr(looks).encode())
     return digest.hexdigest()
+
+
+def _shrunk(image: Image.Image) -> Image.Image:
+    """A smaller RGB copy, made strip by strip, since converting the whole would take several times its memory."""
+    image.load()
+    factor = math.ceil(2 * math.sqrt(image.width * image.height / LARGE_PIXELS))
+    small = Image.new("RGB", (math.ceil(image.width / factor), math.ceil(image.height / factor)))
+    strip_height = factor * math.ceil(small.height / 32)
+    for top in range(0, image.height, strip_height):
+        strip = image.crop((0, top, image.width, min(top + strip_height, image.height)))
+        small.paste(_to_rgb(strip).reduce(factor), (0, top // factor))
+    small.getexif()[ExifTags.Base.Orientation] = image.getexif().get(ExifTags.Base.Orientation, 1)
+    image.close()
+    return small
 
 
 def _to_rgb(image: Image.Image) -> Image.Image:

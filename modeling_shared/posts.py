@@ -19,6 +19,11 @@ HAN = "\u4e00-\u9fff"  # Chinese characters, for a regular expression's [].
 
 # A shortened link is random letters, and its scheme dates the post. ASCII only: Chinese follows a link unspaced.
 _LINK = re.compile(r"https?:(?:\\?/){2}[!-~]*", re.IGNORECASE)
+# html.unescape raises on a number of thousands of digits.
+_OVERLONG_ENTITY = re.compile(r"&(?=#\d{100})")
+# Normalising takes time with the square of a run of combining marks, so a space breaks a longer run of symbols.
+_OVERLONG_RUN = re.compile(r"[^\w\s]{200}")
+_SCIENTIFIC_NUMBER = re.compile(r"\d(?:[.,]\d+)?[Ee]\+\d+")
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,11 @@ def with_keys(given: Mapping[Any, Any], keys: Iterable[str]) -> dict[Any, Any]:
     return {**{key: folded[key] for key in keys if key in folded}, **given}
 
 
+def is_rounded_id(id: str) -> bool:
+    """Whether a spreadsheet took the id for a number, and wrote it back as 5.25007E+17."""
+    return _SCIENTIFIC_NUMBER.fullmatch(id.strip()) is not None
+
+
 def clean_text(text: Any) -> str:
     """Decode HTML entities, drop links, and make every run of white space (or a literal backslash-n) one space."""
     if is_blank(text):
@@ -56,5 +66,6 @@ def clean_text(text: Any) -> str:
     if len(text) > MAX_TEXT_CHARACTERS:
         raise PostError(f"the text has {len(text):,} characters; the limit is {MAX_TEXT_CHARACTERS:,}")
     text = text.encode(errors="replace").decode()  # Half an emoji, as APIs cut them, would crash the tokenizers.
-    text = unicodedata.normalize("NFC", html.unescape(text.replace("\\n", " ")))
+    text = html.unescape(_OVERLONG_ENTITY.sub("&amp;", text.replace("\\n", " ")))
+    text = unicodedata.normalize("NFC", _OVERLONG_RUN.sub(r"\g<0> ", text))
     return " ".join(_LINK.sub(" ", text).split())

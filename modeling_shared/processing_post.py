@@ -13,13 +13,15 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 from transformers import AutoImageProcessor, AutoTokenizer, BatchFeature, ProcessorMixin
 
+from .atomic_files import staging_folder
+from .checkpoint_files import PROCESSOR_FILE, add_files, files_in
 from .encoder_sources import EncoderSources, References, embedded_folder
 from .features import FEATURES
 from .pictures import DECODING_THREADS, Picture
 from .post_error import PostError
 from .posts import Post
-from .remote_code import code_reference, copy_code
-from .uploading import files_in, upload
+from .remote_code import code_files, code_reference, copy_code
+from .uploading import upload
 from .wording import count_grams
 
 # Raise this when a post would reach the encoders differently: cached features are keyed by it.
@@ -141,14 +143,14 @@ class PostProcessor(ProcessorMixin):
 
     def save_pretrained(self, save_directory: Any, embed_encoders: bool = False) -> None:
         """Write the settings, the code, and the parts of embedded encoders."""
-        folder = Path(save_directory)
-        folder.mkdir(parents=True, exist_ok=True)
         saved = type(self)(self.sources.as_saved(embed_encoders), **self._settings())
-        saved.to_json_file(folder / "processor_config.json")
-        copy_code(type(self), folder)
-        for feature, (encoder, _) in FEATURES.items():
-            if "location" in saved.encoders.get(encoder, {}):
-                self.part(feature).save_pretrained(folder / embedded_folder(encoder))
+        with staging_folder(Path(save_directory)) as staged:
+            saved.to_json_file(staged / PROCESSOR_FILE)
+            copy_code(code_files(type(self)), staged)
+            for feature, (encoder, _) in FEATURES.items():
+                if "location" in saved.encoders.get(encoder, {}):
+                    self.part(feature).save_pretrained(staged / embedded_folder(encoder))
+            add_files(staged, Path(save_directory))
 
     def push_to_hub(self, repo_id: str, **options: Any) -> Any:
         """As the model's: to a private repo unless `private=False`."""

@@ -2,22 +2,34 @@
 
 import inspect
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 _IMPORT = re.compile(r"^from (modeling_\w+)?\.(\w+) import", re.MULTILINE)
 
 
-def copy_code(cls: type, folder: Path) -> None:
-    """Copy the file of `cls` and all that it imports of ours, with imports of our other packages made relative."""
-    pending, copied = [Path(inspect.getfile(cls))], set()
+def code_files(*classes: type) -> list[Path]:
+    """The files that define these classes, and all that they import of ours."""
+    return files_imported_by(Path(inspect.getfile(cls)) for cls in classes)
+
+
+def files_imported_by(entry_files: Iterable[Path]) -> list[Path]:
+    """Those of these files that exist, and all that they import of ours."""
+    pending, found = list(entry_files), []
     while pending:
         file = pending.pop()
-        if file.name in copied:
+        if file in found or not file.is_file():
             continue
-        copied.add(file.name)
-        source = file.read_text(encoding="utf-8")
-        for package, module in _IMPORT.findall(source):
+        found.append(file)
+        for package, module in _IMPORT.findall(file.read_text(encoding="utf-8")):
             pending.append((file.parents[1] / package if package else file.parent) / f"{module}.py")
+    return found
+
+
+def copy_code(files: Iterable[Path], folder: Path) -> None:
+    """Copy source files, with imports of our other packages made relative."""
+    for file in files:
+        source = file.read_text(encoding="utf-8")
         (folder / file.name).write_text(_IMPORT.sub(r"from .\2 import", source), encoding="utf-8")
 
 

@@ -19,13 +19,15 @@ class Standardize(nn.Module):
         """Measure (tokens, width) tensors, each weighed once."""
         count, sums = 0, torch.zeros(2, len(self.mean), dtype=torch.float64)
         for item in items:
-            values = item.double()
-            count, sums = count + 1, sums + torch.stack([values.mean(0), values.square().mean(0)]).cpu()
+            values = item.cpu().double()  # Apple's GPUs have no float64.
+            sums += torch.stack([values.mean(0), values.square().mean(0)])
+            count += 1
         if count > 1:
             mean, square = sums / count
             std = (square - mean.square()).clamp(min=1e-12).sqrt()
-            self.mean.copy_(mean)
-            self.std.copy_(std.clamp(min=0.1 * std.mean().item()))  # A near-constant dimension must not explode.
+            self.mean.copy_(mean.float())
+            floor = 0.1 * std.mean().item()  # A near-constant dimension must not explode.
+            self.std.copy_(std.clamp(min=floor).float())
 
     def forward(self, values: Tensor) -> Tensor:
         return (values.to(self.mean.dtype) - self.mean) / self.std

@@ -112,6 +112,8 @@ def choose_rule(outcomes: np.ndarray, target_error: float, fake_share: float | N
     if fake_share is not None:
         real, fake = (1 - fake_share) / (1 - seen), fake_share / seen
         weights, shift = weights * np.where(labels, fake, real), float(np.log(fake / real))
+    if len(set(labels)) < 2:  # Always giving one answer would look perfect.
+        return Rule(shift, NEVER_SURE)
     order = np.argsort(-np.abs(margins + shift), kind="stable")
     margins, labels, weights = margins[order] + shift, labels[order], weights[order]
     scores = _sigmoid(np.abs(margins))

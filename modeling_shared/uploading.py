@@ -15,11 +15,6 @@ _TOKEN = re.compile(r"\bhf_[A-Za-z0-9]{30,}")
 _WRITTEN_HERE = (CARD_FILE, METRICS_FILE, "config.json", "processor_config.json", "adapter_config.json")
 
 
-def files_in(folder: Path) -> dict[str, Path]:
-    """By their paths in the repo."""
-    return {path.relative_to(folder).as_posix(): path for path in sorted(folder.rglob("*")) if path.is_file()}
-
-
 def check_for_secrets(files: dict[str, Path], token: Any = None) -> None:
     secrets = {"your Hub token": token if isinstance(token, str) else get_token()}
     for what, folder in {"your home folder's path": Path.home(), "this folder's path": Path.cwd()}.items():

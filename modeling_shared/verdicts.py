@@ -9,7 +9,7 @@ from typing import Any
 
 from .pictures import is_blank
 from .post_error import PostError
-from .posts import LABELS, MAX_TEXT_CHARACTERS, Post, with_keys
+from .posts import LABELS, MAX_TEXT_CHARACTERS, Post, is_rounded_id, with_keys
 
 FIELDS = ("id", "label", "text", "date", "note", "link")
 
@@ -19,7 +19,7 @@ class Verdict:
     id: str
     label: str
     text: str  # As it was written; `post` has it cleaned.
-    date: str
+    date: str | None
     note: str | None
     link: str | None
     post: Post
@@ -35,6 +35,8 @@ class Verdict:
         # Named by its content, so that the same post added again replaces its verdict, and no other post does.
         default_id = hashlib.sha256(f"{post.key('text')} {post.key('image')}".encode()).hexdigest()[:16]
         text, note, link, own_id = (_string(given.get(name), name) for name in ("text", "note", "link", "id"))
+        if own_id and is_rounded_id(own_id):
+            raise PostError(f"a spreadsheet has rounded the id {own_id}; save ids as text, or leave them out")
         label, date = _label(given.get("label")), _date(given.get("date"))
         return cls(own_id.strip() if own_id else default_id, label, text or "", date, note, link, post)
 
@@ -56,9 +58,9 @@ def _label(value: Any) -> str:
     raise PostError(f'a verdict\'s label is "fake" (or 1) or "real" (or 0), not {value!r}')
 
 
-def _date(value: Any) -> str:
+def _date(value: Any) -> str | None:
     if is_blank(value):
-        return datetime.date.today().isoformat()
+        return None
     try:
         return datetime.datetime.fromisoformat(str(value).strip()).date().isoformat()
     except ValueError:

@@ -7,7 +7,8 @@ from types import SimpleNamespace
 import pytest
 import torch
 from conftest import HOME
-from helpers import metrics_of, picture, train
+from helpers import metrics_of, picture, train, train_arguments
+from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
 from tiny_models import commit_of
 from transformers import AutoModel, AutoProcessor, pipeline
@@ -123,9 +124,8 @@ def test_a_bf16_model_takes_the_processors_inputs(checkpoint):
     assert detect(POST)["fake_probability"] == pytest.approx(score(checkpoint), abs=0.1)
 
 
-def test_a_repo_of_pickles_is_pinned_to_the_hubs_conversion_of_it(hub, monkeypatch):
-    main = commit_of("tiny/clip")
-    histories = {"refs/pr/1": ["stale", "older"], "refs/pr/2": ["converted", main]}
+def test_a_repo_of_pickles_is_pinned_to_the_hubs_conversion_of_it_offline_too(tmp_path, monkeypatch):
+    histories = {"refs/pr/1": ["stale", "older"]}
     api = SimpleNamespace(
         list_repo_files=lambda repo, revision: ["pytorch_model.bin"],
         get_repo_discussions=lambda repo, author, discussion_type: [
@@ -134,8 +134,69 @@ def test_a_repo_of_pickles_is_pinned_to_the_hubs_conversion_of_it(hub, monkeypat
         list_repo_commits=lambda repo, revision: [SimpleNamespace(commit_id=commit) for commit in histories[revision]],
     )
     monkeypatch.setattr(pinning, "HfApi", lambda: api)
+    monkeypatch.setattr(pinning, "hf_hub_download", lambda repo, file, revision: tmp_path / "snapshots/pickles" / file)
     monkeypatch.setattr(pinning, "is_offline_mode", lambda: False)
-    assert pinning._safetensors_commit("tiny/clip", "main") == "converted"
-    del histories["refs/pr/2"]
     with pytest.raises(OSError, match="pickles are not loaded"):
-        pinning._safetensors_commit("tiny/clip", "main")
+        pinning.pin_model("maker/clip")
+    histories["refs/pr/2"] = ["converted", "pickles"]
+    assert pinning.pin_model("maker/clip")[1] == "converted"
+    histories.clear()
+    monkeypatch.setattr(pinning, "is_offline_mode", lambda: True)
+    assert pinning.pin_model("maker/clip")[1] == "converted"
+
+
+def unfreeze_and_step(model):
+    model.encoders.requires_grad_(True)
+    model(**model.processor(POST["text"], POST["image"]), labels=torch.tensor([1])).logits[0, 1].backward()
+    torch.optim.Adam(model.encoders["text"].parameters(), lr=0.05).step()
+    return model
+
+
+def merge_lora(model):
+    config = LoraConfig(target_modules=r"encoders\.text\..*\.(query|value)", init_lora_weights=False, lora_alpha=64)
+    return get_peft_model(model, config).merge_and_unload()
+
+
+@pytest.mark.parametrize("tune", [unfreeze_and_step, merge_lora])
+def test_a_tuned_encoder_is_saved_and_the_others_stay_references(checkpoint, tmp_path, tune):
+    model = tune(AutoModel.from_pretrained(checkpoint)).eval()
+    expected = model(**model.processor(POST["text"], POST["image"])).logits.diff().item()
+    untuned = AutoModel.from_pretrained(checkpoint)
+    assert abs(untuned(**untuned.processor(POST["text"], POST["image"])).logits.diff().item() - expected) > 0.01
+    for _ in range(2):
+        model.save_pretrained(tmp_path)
+        model = AutoModel.from_pretrained(tmp_path)
+        assert model(**model.processor(POST["text"], POST["image"])).logits.diff().item() == pytest.approx(
+            expected, abs=1e-4
+        )
+    assert [folder.name for folder in (tmp_path / "encoders").iterdir()] == ["text"]
+    assert model.config.encoders["text"]["revision"] != commit_of("tiny/bert")
+
+
+def test_adapters_that_are_not_merged_are_refused(checkpoint, tmp_path):
+    model = AutoModel.from_pretrained(checkpoint)
+    get_peft_model(model, LoraConfig(target_modules=["value"]))
+    with pytest.raises(ValueError, match="merge_and_unload"):
+        model.save_pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["features.py", "losses.py", "metrics.json", "model.safetensors", "config.json"])
+def test_training_refuses_to_replace_a_users_file(dataset, tmp_path, cli, name):
+    (tmp_path / name).write_text("mine")
+    assert name in cli("train", *train_arguments(dataset, tmp_path), code=1).err
+    assert {file.name: file.read_text() for file in tmp_path.iterdir()} == {name: "mine"}
+
+
+def test_saving_replaces_our_own_files_and_no_others(checkpoint, glpn, tmp_path):
+    model = AutoModel.from_pretrained(checkpoint)
+    (tmp_path / "features.py").write_text("mine")
+    for part in (model, model.processor):
+        with pytest.raises(ValueError, match=r"features\.py"):
+            part.save_pretrained(tmp_path)
+    mine = tmp_path / "encoders" / "text" / "notes.py"
+    mine.parent.mkdir(parents=True)
+    (tmp_path / "features.py").rename(mine)
+    AutoModel.from_pretrained(glpn).save_pretrained(tmp_path)
+    model.save_pretrained(tmp_path)
+    assert mine.read_text() == "mine" and not (tmp_path / "modeling_glpn.py").exists()
+    assert (tmp_path / "model.safetensors").stat().st_mode == mine.stat().st_mode

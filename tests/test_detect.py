@@ -10,6 +10,8 @@ import pandas as pd
 import pytest
 from helpers import encoded, json_lines, picture, sentence, write_csv
 
+from dataset_scripts.tables.writing import write_table
+
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -56,11 +58,44 @@ def test_every_output_format_holds_the_same_ranked_results(run, posts, tmp_path)
 
 
 def test_a_failed_run_leaves_the_old_output_and_never_the_input(run, posts, tmp_path):
-    (tmp_path / "out.csv").write_text("old")
+    (tmp_path / "out.csv").write_text(old := "label,fake_probability,unsure\n")
     empty = write_csv(tmp_path / "empty.csv", [{"id": "1", "text": ""}])
     assert "no row could be scored" in run(empty, "--output", tmp_path / "out.csv", code=1).err
-    assert (tmp_path / "out.csv").read_text() == "old"
+    assert (tmp_path / "out.csv").read_text() == old
     assert "overwrite" in run(posts, "--output", posts, code=1).err
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_the_output_replaces_earlier_results_and_no_other_file(run, posts, tmp_path, suffix):
+    output = tmp_path / f"mine.{suffix}"
+    write_table([{"text": "a verdict", "label": "fake"}], output)
+    before = output.read_bytes()
+    assert "--overwrite" in run(posts, "--output", output, code=1).err and output.read_bytes() == before
+    run(posts, "--output", output, "--overwrite")
+    output.chmod(0o600)
+    run(posts, "--output", output)
+    assert output.stat().st_mode & 0o777 == 0o600
+
+
+def test_escape_codes_in_ids_and_column_names_reach_no_terminal(run, cli, tmp_path):
+    code = "\x1b]0;title\x07\x9b2J"
+    rows = [{"id": code, "text": "same", "label": label, "image": "", code: ""} for label in ("fake", "real", code)]
+    table = write_csv(tmp_path / "a.csv", [*rows, {**rows[0], "image": code}])
+    outputs = [
+        run(table),
+        run(table, "--text-column", "absent", code=1),
+        cli("prepare", "table", table, "--output", tmp_path / "data"),
+        cli("audit", tmp_path / "data"),
+        cli("audit", tmp_path / "data", "--json"),
+        cli("memory", "add", table, "--memory", tmp_path / "memory", code=1),
+    ]
+    assert not any(set("\x1b\x07\x9b") & set(output.out + output.err) for output in outputs)
+
+
+def test_overlong_entities_and_runs_of_accents_cost_no_row(run, tmp_path):
+    texts = ["ferry &#" + "9" * 5000 + ";", "a" + "\u0301" * 49_000 + "\u0316" * 49_000]
+    results = json_lines(run(write_csv(tmp_path / "a.csv", [{"text": text} for text in texts])).out)
+    assert ["error" in result for result in results] == [False, False]
 
 
 def test_a_terminal_gets_a_table_in_which_text_stays_text(run, tmp_path, monkeypatch):

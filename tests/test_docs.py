@@ -37,6 +37,8 @@ rumour, notice, foreign = detect([
     "自来水被人投毒了，快告诉你认识的所有人", "博物馆开设了一个古地图展览", "Die Polizei hat das Gebäude umstellt"
 ])
 assert rumour["fake_probability"] > 0.5 > notice["fake_probability"] and "language" in foreign["unfamiliar"]
+repost = detect("RT @a: A shark was seen swimming on a flooded highway in Houston", memory="memory-1")
+assert (repost["evidence"][0]["id"], repost["label"], repost["unsure"]) == ("a", "fake", False)
 """
 
 
@@ -44,6 +46,7 @@ def test_the_examples_run_in_order(tmp_path):
     """Those fenced as `bash` or `python`. The ones marked `sh` or `py` need a benchmark, a server or the Hub."""
     blocks = [one for page in PAGES for one in re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S)]
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    shutil.unpack_archive(ROOT / "tests" / "formats" / "memory-1.zip", tmp_path / "memory-1")
     environment = REAL_ENVIRONMENT | {"FAKE_NEWS_CACHE": str(tmp_path / "cache"), "ACCELERATE_USE_CPU": "true"}
     given = json.dumps([*blocks, ("python", THE_BUNDLED_ONE_WORKS)])
     command = [sys.executable, "-c", RUN_EXAMPLES]

@@ -10,6 +10,7 @@ import pytest
 from helpers import COMPACT, json_lines, noise, train, train_arguments, weights_of, write_csv
 
 from dataset_scripts.storage import read_dataset
+from modeling_shared.atomic_files import staging_folder, write_text
 
 # Runs `fake-news`, and kills it just before it puts a file of this name in place.
 KILLED_AT = """
@@ -55,6 +56,14 @@ def test_prepare_killed_or_out_of_disk_leaves_the_old_dataset(cli, tmp_path):
     cli(*command)
     assert len(read_dataset(tmp_path / "data").rows) == 2000
     assert len(list((tmp_path / "data").rglob("*.parquet"))) == 3
+    assert not list((tmp_path / "data").rglob(".staging*"))
+
+
+def test_a_live_runs_staging_folder_is_left_alone(tmp_path):
+    with staging_folder(tmp_path) as live:
+        write_text(tmp_path / "a.txt", "a")
+        assert live.is_dir()
+    assert [file.name for file in tmp_path.iterdir()] == ["a.txt"]
 
 
 def test_train_killed_while_it_saves_gives_no_score_and_then_finishes(compact, dataset, cli, tmp_path):

@@ -13,7 +13,8 @@ from safetensors.torch import load_file
 from transformers import AutoModel, pipeline
 
 import fake_news_detection  # noqa: F401
-from dataset_scripts.corpus import Corpus, Row, picture_weights
+from dataset_scripts.copies import copy_weights
+from dataset_scripts.corpus import Corpus, Row
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training.data import even_weights, join_splits
 from fake_news_detection.training.options import TrainingOptions
@@ -125,7 +126,7 @@ def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_
     train_rows = join_splits(parts)["train"]
     assert len(train_rows) == 180 + 100 + 80 - 1
     labels, names = (np.array([getattr(row, key) for row in train_rows]) for key in ("label", "dataset"))
-    weights, even = np.array(picture_weights(train_rows)), even_weights(train_rows)
+    weights, even = copy_weights(train_rows), even_weights(train_rows)
     assert weights[names == "english"].sum() / weights[names == "chinese"].sum() == pytest.approx(1.8**0.5)
     for language in (names == "chinese", names != "chinese"):
         assert np.average(labels[language], weights=even[language]) == pytest.approx(0.5)

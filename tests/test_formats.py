@@ -34,12 +34,14 @@ def test_a_checkpoint_scores_as_it_did_and_again_once_saved(name, tmp_path):
         assert [result["fake_probability"] for result in results] == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_memory_keeps_its_verdicts_and_takes_more(hub, tmp_path):
+def test_a_memory_keeps_its_verdicts_scores_and_takes_more(detect, tmp_path):
+    """The real encoders wrote it. test_docs.py matches against it with them."""
     folder, expected = unpack("memory-1", tmp_path)
     memory = Memory(folder, create=False)
     assert [{**one, "thumbnail": len(one["thumbnail"] or b"")} for one in memory] == expected
     memory.add({"id": "new", "text": sentence(9), "image": picture(9), "label": "real"})
-    assert memory.match(sentence(9))[0]["id"] == "new" and len(memory) == len(expected) + 1
+    result = detect({"text": sentence(9), "image": picture(9)}, memory=memory)
+    assert result["evidence"][0]["id"] == "new" and len(memory) == len(expected) + 1
 
 
 def test_a_dataset_keeps_its_rows(tmp_path):

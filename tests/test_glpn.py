@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import torch
 from accelerate.state import AcceleratorState
+from torch.overrides import TorchFunctionMode
 
 from benchmarks.dense_graph import dense_adjacency
 from benchmarks.synthetic_posts import SyntheticStore, clustered, synthetic_rows
@@ -76,6 +77,21 @@ def test_a_new_post_equals_the_full_graph_with_only_that_post_added(tangle, vari
     assert task.margins(new) == pytest.approx(alone, abs=1e-3)
     assert task.margins(new, transductive=True) == pytest.approx(together, abs=1e-3)
     assert alone != pytest.approx(together, abs=1e-2)
+
+
+@pytest.mark.parametrize("variant", ["glpn-llm", "fcn-lp"])
+def test_nothing_is_computed_in_float64_which_apples_gpus_lack(tangle, variant):
+    class NoFloat64(TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            result = func(*args, **(kwargs or {}))
+            assert getattr(result, "dtype", None) != torch.float64, func
+            return result
+
+    rows, store = tangle
+    task = make_task(rows[:90], store, variant=variant)
+    with NoFloat64():
+        task.loss(task.model, np.arange(90), np.random.default_rng(0)).backward()
+        task.model(features=collate([store.features(row.post()) for row in rows[90:]]), transductive=True)
 
 
 def test_pseudo_labels_join_the_graph_only_when_transductive(tangle):

@@ -188,7 +188,7 @@ def test_the_shortlist_holds_the_nearest_vectors(memory):
 def test_an_open_memory_follows_another_without_reading_its_index_again(memory):
     assert found(memory, CLAIM, photo(1)) == [("shark", "both")]
     index, other = memory.search.claims.vectors, Memory(memory.folder)
-    other.add({"id": "shark", "text": OTHER, "image": photo(6), "label": "real"})
+    other.add({"id": "shark", "text": OTHER, "image": photo(6), "label": "real"}, replace=True)
     assert (found(memory, CLAIM, photo(1)), found(memory, OTHER, photo(6))) == ([], [("shark", "both")])
     assert memory.search.claims.vectors is index and len(memory) == 2 and memory.get("shark")["note"] is None
 
@@ -211,6 +211,7 @@ def test_removing_erases_the_data_but_not_what_another_verdict_shares(memory):
         {"label": True},
         {"label": "maybe"},
         {"id": "good"},
+        {"id": "other"},
         {"date": "03/05/2024"},
         {"image": b"junk"},
         {"text": "", "image": None},

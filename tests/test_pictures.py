@@ -77,3 +77,13 @@ def test_pictures_that_differ_only_in_palette_are_different_pictures():
     red.putpalette([255, 0, 0])
     blue.putpalette([0, 0, 255])
     assert Picture.of(red) != Picture.of(blue)
+
+
+@pytest.mark.parametrize("mode", ["RGB", "RGBA", "P"])
+def test_a_very_large_picture_is_shrunk_as_it_is_decoded_and_looks_the_same(monkeypatch, mode):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    large = Picture.of(encoded(picture(1, size=(400, 300)).convert(mode), exif=exif))
+    expected = large.decode().reduce(4)
+    monkeypatch.setattr(pictures, "LARGE_PIXELS", 30_000)
+    assert np.array_equal(large.decode(at_least=50), expected) and expected.size == (75, 100)

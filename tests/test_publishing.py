@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import pytest
@@ -6,7 +7,8 @@ from helpers import COMPACT, metrics_of, picture, python_elsewhere, sentence, tr
 from huggingface_hub import ModelCard, snapshot_download
 from transformers import AutoModel, AutoProcessor, pipeline
 
-import fake_news_detection  # noqa: F401
+from fake_news_detection.checkpoints import load_config
+from model_cards.render import render_card
 
 TEXT = sentence(1, True)
 WITHOUT_THE_PACKAGE = """
@@ -150,3 +152,11 @@ def test_a_card_of_the_users_own_outlives_training(compact, dataset, tmp_path, c
     (tmp_path / "README.md").write_text("mine")
     cli("calibrate", dataset, "--model", compact, "--output", tmp_path)
     assert (tmp_path / "README.md").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["微博数据", "my posts"])
+def test_any_folder_name_gives_a_dataset_type_that_the_hub_takes(compact, name):
+    metrics = metrics_of(compact)
+    metrics["training"]["datasets"] = {name: metrics["training"]["datasets"]["data"]}
+    result = ModelCard(render_card(load_config(str(compact)), metrics, "mine")).data.eval_results[0]
+    assert re.fullmatch(r"\w[\w.-]*", result.dataset_type, re.ASCII) and result.dataset_name == name

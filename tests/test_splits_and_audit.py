@@ -1,4 +1,5 @@
 import json
+from collections import Counter
 from itertools import combinations
 
 import numpy as np
@@ -8,10 +9,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from dataset_scripts.audit import audit, copies_in_other
-from dataset_scripts.copies import SHINGLE_BYTES, Copies, essence
+from dataset_scripts.copies import SHINGLE_BYTES, Copies, copy_weights, essence
 from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.splits import assign_splits, grouped_folds
-from dataset_scripts.times import read_times
 from modeling_shared.pictures import Picture
 
 
@@ -102,26 +102,33 @@ def test_folds_hold_whole_groups_of_even_weight():
     assert (folds[:100] == folds[200:]).all() and np.bincount(folds).tolist() == [60] * 5
 
 
-@pytest.mark.parametrize(
-    "times",
-    [
-        ("2024-02-01", "2024-03-14T00:00:00Z"),
-        ("01/02/2024", "14.03.2024"),
-        ("2/1/2024", "3/14/2024"),
-        ("1 Feb 2024", "Thu Mar 14 00:00:00 +0000 2024"),
-        ("2024年2月1日", "2024/3/14"),
-        (45323, "1710374400000"),
-    ],
-)
-def test_dates_as_people_write_them(times):
-    assert read_times([Row("", "", time=time) for time in times]).tolist() == [1706745600, 1710374400]
+def test_a_viral_text_counts_once_and_starves_no_split():
+    rows = [Row("", noise(i), label=int(i < 90)) for i in range(300)]
+    rows += [Row("", f"RT @user{i}: {noise(0, 12)} {i}", label=1) for i in range(400)]
+    assert copy_weights(rows).sum() == pytest.approx(300)
+    split(rows)
+    assert [sum(row.split == name for row in rows[1:90]) for name in SPLITS] == pytest.approx([61, 10, 18], abs=1)
 
 
-def test_an_ambiguous_date_is_not_guessed():
-    with pytest.raises(ValueError, match=r"line 2.*day first or month first"):
-        read_times([Row("", "", time="01/02/2024", origin="line 2")])
-    with pytest.raises(ValueError, match="not a clear date"):
-        read_times([Row("", "", time="24-01-31")])
+@given(st.lists(st.tuples(st.integers(0, 1), st.sampled_from([1, 1, 2, 30, 400])), max_size=40), st.integers(0, 9))
+def test_no_split_starves_however_uneven_the_groups(groups, seed):
+    """Each group is of distinct posts, as when texts and pictures chain them."""
+    groups = [(0, 1), (1, 1), (0, 2), (1, 400), (0, 1), (1, 1), *groups]
+    numbers = np.repeat(np.arange(len(groups)), [size for _, size in groups])
+    rows = [Row("", f"{i}", label=groups[number][0]) for i, number in enumerate(numbers)]
+    assign_splits(rows, numbers, "grouped", seed, 0.2, 0.15)
+    for label in (0, 1):
+        counts = Counter(dict(zip(numbers, rows, strict=True))[n].split for n, g in enumerate(groups) if g[0] == label)
+        assert counts.keys() == set(SPLITS) and counts["train"] >= counts.total() / 4
+
+
+def test_boilerplate_under_one_label_is_found():
+    rows = [Row("", f"{noise(i, 2)} (Newswire) - {noise(-i - 1)}", label=0, split="train") for i in range(900)]
+    rows += [
+        Row("", noise(i) + " they do not want you" * (i % 10 == 0), label=1, split="train") for i in range(900, 1000)
+    ]
+    found = {one["phrase"]: one["fake_share"] for one in audit(Corpus(rows))["boilerplate"]}
+    assert found == {"newswire": 0, "they do not want you": 1}
 
 
 def test_the_audit_finds_what_was_planted():

@@ -116,3 +116,32 @@ def test_a_column_is_stored_on_request(prepare, tmp_path):
     output = prepare([{"text": "a", "source": "wire", "user": "someone"}], "--keep-column", "source")
     assert load_dataset(str(tmp_path / "data"))["train"][0]["source"] == "wire"
     assert "Columns not stored (see --keep-column): `user`" in output.out
+
+
+def test_answers_that_have_no_place_are_kept_in_a_file_that_imports(cli, dataset, own_dataset, prepare):
+    assert "answers on 120 posts" in prepare([{"text": "another post"}], output=own_dataset).err
+    cli("prepare", "table", dataset.parent / "posts.csv", "--output", own_dataset)
+    (kept,) = own_dataset.glob("earlier_answers_*.jsonl")
+    cli("annotate", own_dataset, "--from-file", kept, "--column", "text_reasoning=text_reasoning")
+    before, after = ({r.id: r.columns["text_reasoning"] for r in read_dataset(d).rows} for d in (dataset, own_dataset))
+    assert after == before
+
+
+def test_a_damaged_shard_costs_only_its_own_answers(cli, dataset, own_dataset):
+    next(own_dataset.glob("data/test-*")).write_bytes(b"junk")
+    assert "is damaged" in cli("prepare", "table", dataset.parent / "posts.csv", "--output", own_dataset).err
+    rows = read_dataset(own_dataset).rows
+    assert [bool(row.columns) for row in rows] == [row.split != "test" for row in rows]
+
+
+@pytest.mark.parametrize("label", ["fake", "satire"])
+def test_a_users_left_out_file_is_not_touched(cli, tmp_path, label):
+    table = write_csv(tmp_path / "left_out.csv", [{"text": "a", "label": "real"}, {"text": "b", "label": label}])
+    before = table.read_bytes()
+    cli("prepare", "table", table, "--output", tmp_path)
+    assert table.read_bytes() == before and (tmp_path / "left_out_2.csv").exists() == (label == "satire")
+
+
+def test_prepare_warns_when_no_row_has_a_label(prepare):
+    assert "no row has a label" in prepare([{"text": "a", "verdict": "fake"}]).err
+    assert "no row has a label" not in prepare([{"text": "a", "verdict": "fake"}], "--label_column=verdict").err

@@ -1,6 +1,7 @@
 import csv
 import gzip
 import json
+import zipfile
 
 import datasets
 import openpyxl
@@ -12,7 +13,9 @@ from hypothesis import strategies as st
 
 from dataset_scripts.labels import LabelReader
 from dataset_scripts.sources import table
+from dataset_scripts.tables import workbooks
 from dataset_scripts.tables.table_posts import PostTable
+from dataset_scripts.tables.writing import without_apostrophe, write_table
 from modeling_shared.post_error import PostError
 
 ROWS = [("007", "NA", "fake"), ("123456789012345678", 'Café, "so"; 你好', "real"), ("3", "null", "real")]
@@ -60,7 +63,11 @@ def workbook(path, **sheets):
         ("a.csv", CLEAN.replace("fake", " FAKE. ").replace(",real", ",Non-Rumour")),
         ("a.csv.gz", gzip.compress(CLEAN.encode())),
         ("a.json", json.dumps(RECORDS, indent=2)),
-        ("a.json", pd.DataFrame(RECORDS).to_json()),
+        ("a.txt", separated("\t").replace("\n", "\r\n").encode("utf-16")),
+        ("a.csv", b"\xfe\xff" + CLEAN.encode("utf-16-be")),
+        ("a.csv", "Flagged, in March, by the desk\nDate,2026-03-04\n" + CLEAN),
+        ("a.json", json.dumps({"authors": [{"name": "a"}], "result": {"posts": RECORDS}})),
+        ("a.jsonl", "\n".join(json.dumps({"page": 1, "posts": [record]}) for record in RECORDS)),
         ("a.json", json.dumps({"count": 3, "posts": RECORDS})),
         ("a.json", "\n".join(map(json.dumps, RECORDS))),
         ("a.jsonl", "\ufeff" + "\r\n\r\n".join(map(json.dumps, RECORDS)).replace('"text"', '"Text"')),
@@ -112,13 +119,98 @@ def test_a_hub_dataset_is_read_with_its_splits_and_pictures(hub):
     ]
 
 
-@given(st.lists(st.text(st.characters(codec="utf-8"), max_size=20), min_size=1, max_size=4), st.sampled_from(",;|"))
-def test_any_text_survives_a_csv(tmp_path_factory, texts, separator):
+TEXTS = st.lists(
+    st.text(st.characters(codec="utf-8"), max_size=20) | st.sampled_from(["text", "'=1", "a\tb\nc"]),
+    min_size=1,
+    max_size=4,
+)
+
+
+@given(TEXTS, st.sampled_from(",;|\t"), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]), st.booleans())
+def test_any_text_survives_a_csv(tmp_path_factory, texts, separator, encoding, has_title):
     path = tmp_path_factory.mktemp("any") / "a.csv"
-    with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file, delimiter=separator).writerows([("id", "text"), *enumerate(texts)])
+    with path.open("w", encoding=encoding, newline="") as file:
+        rows = [("id", "text", "label"), *((number, text, "fake") for number, text in enumerate(texts))]
+        csv.writer(file, delimiter=separator).writerows([["Flagged posts"], [], *rows] if has_title else rows)
     posts = PostTable(path)
     assert [posts.text(record) for record in posts.records()] == texts
+
+
+@given(TEXTS, st.sampled_from([".csv", ".jsonl", ".parquet"]))
+def test_what_we_write_is_read_back(tmp_path_factory, texts, suffix):
+    path = tmp_path_factory.mktemp("any") / f"a{suffix}"
+    write_table([{"id": number, "text": text} for number, text in enumerate(texts)], path)
+    cells = [record.get("text") for record in PostTable(path).records()]
+    assert [without_apostrophe(cell) if suffix == ".csv" else cell for cell in cells] == texts
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [["id", "message", "type"], ["1", "Hello", "text"], ["2", "Again", "photo"]],
+        [["message", "type"], ["Hello", "text"], ["Again", "image"]],
+        [["message", "type", "attachment"], ["Hello", "text", "image"], ["Again", "text", ""]],
+        [["", "message", "type"], ["0", "Hello", "text"], ["1", "Again", "text"]],
+        [["message"], ["Hello"], ["text"], ["Again"]],
+    ],
+)
+def test_a_data_row_never_becomes_the_header(tmp_path, rows):
+    for path in (saved(tmp_path, "a.csv", "\n".join(map(",".join, rows))), workbook(tmp_path / "a.xlsx", posts=rows)):
+        with pytest.raises(ValueError, match=r"no column named 'text'.*message"):
+            read(path)
+        assert read(path, columns={"text": "message"})[0][0][1] == "Hello"
+
+
+def test_a_data_row_with_more_known_names_does_not_beat_the_header(tmp_path):
+    path = saved(tmp_path, "a.csv", "text,kind,about\nHello,text,event\nAgain,image,date\n")
+    assert [text for _, text, _ in read(path)[0]] == ["Hello", "Again"]
+
+
+def test_without_a_header_columns_go_by_number(tmp_path):
+    rows = [["1.json", "false", '"We never, ever'], ["2.json", "true", "Taxes fell"]]
+    options = {"columns": {"text": "3", "label": "column_2"}, "has_header": False}
+    expected = [("row-1", '"We never, ever', 1), ("row-2", "Taxes fell", 0)]
+    tsv = saved(tmp_path, "a.tsv", "\n".join(map("\t".join, rows)))
+    book = workbook(tmp_path / "a.xlsx", posts=[[None, *row[1:]] for row in rows])
+    for path in (tsv, book):
+        assert read(path, LabelReader(fake=["false"]), **options) == (expected, [])
+    with pytest.raises(ValueError, match="--no-header"):
+        read(tsv, columns={"text": "3"})
+    lines = saved(tmp_path, "a.txt", "One, two\nThree\n")
+    assert [text for _, text, _ in read(lines, columns={"text": "1"}, has_header=False)[0]] == ["One, two", "Three"]
+
+
+def test_a_folder_is_labelled_by_its_files_only_if_they_name_both_labels(tmp_path):
+    saved(tmp_path, "Fake.csv", "text\na\n")
+    assert [label for _, _, label in read(tmp_path)[0]] == [-1]
+    assert [row.label for row in table.read(PostTable(tmp_path / "Fake.csv"), LabelReader(), label=1).rows] == [1]
+    saved(tmp_path, "news_true.csv", "text,label\nb,\nc,fake\n")
+    rows, left_out = read(tmp_path)
+    assert [(text, label) for _, text, label in rows] == [("a", 1), ("b", 0)]
+    assert left_out == [("news_true.csv line 3", "it is labelled fake, and its file real")]
+
+
+def far_cell_workbook(path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["A2"], book.active["Z1048576"] = "text", "a", "stray"
+    book.save(path)
+
+
+def repeated_text_workbook(path):
+    workbook(path.with_name("small.xlsx"), posts=[["text"]])
+    rows = b"".join(b'<row r="%d"><c r="A%d" t="s"><v>0</v></c></row>' % (n, n) for n in range(2, 20_000))
+    with zipfile.ZipFile(path.with_name("small.xlsx")) as small, zipfile.ZipFile(path, "w") as large:
+        for name in set(small.namelist()) - {"xl/sharedStrings.xml"}:
+            large.writestr(name, small.read(name).replace(b"</sheetData>", rows + b"</sheetData>"))
+        large.writestr("xl/sharedStrings.xml", f"<sst><si><t>{'x' * 30_000}</t></si></sst>")
+
+
+@pytest.mark.parametrize("write", [far_cell_workbook, repeated_text_workbook])
+def test_a_small_workbook_that_would_take_gigabytes_is_refused(tmp_path, monkeypatch, write):
+    monkeypatch.setattr(workbooks, "BASE_MEMORY_BYTES", 100 * 2**20)
+    write(tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"needs over \d+ MB to open.*save the table as CSV"):
+        read(tmp_path / "a.xlsx")
 
 
 def test_a_stray_quote_swallows_no_rows(tmp_path):
@@ -126,14 +218,16 @@ def test_a_stray_quote_swallows_no_rows(tmp_path):
     assert [text for _, text, _ in read(tsv)[0]] == ['"open', "plain", 'close"']
     with pytest.raises(ValueError, match="line 2: unexpected end of data"):
         read(saved(tmp_path, "a.csv", 'id,text\n1,"open, and\n2,plain\n'))
-    rows, left_out = read(saved(tmp_path, "b.csv", 'text,label\n"open,fake\nplain, too,real\nclose",real\nnext,real\n'))
-    assert len(rows) == 1 and "takes in the rows down to line 4" in left_out[0][1]
+    with pytest.raises(ValueError, match=r"line 3: .* double its own"):
+        read(saved(tmp_path, "b.csv", 'id,text\n1,a\n2,"No" he said\n'))
 
 
 def test_quotes_that_are_no_fault_are_read_as_meant(tmp_path):
     assert read(saved(tmp_path, "a.csv", 'id,text,label\n1,"a, b\nc, d",fake\n'))[0] == [("1", "a, b\nc, d", 1)]
-    typed = saved(tmp_path, "b.csv", 'id,text\n1,"No" he said\n2,"Hello, you"\n')
-    assert [text for _, text, _ in read(typed)[0]] == ['"No" he said', "Hello, you"]
+    two_lines = "Is it true, fake, or what?\nSay yes, no, or maybe"
+    assert read(saved(tmp_path, "b.csv", f'text,label\n"{two_lines}",fake\n'))[0] == [("row-1", two_lines, 1)]
+    plain = saved(tmp_path, "c.tsv", 'id\ttext\n1\t"No" he said\n2\t"Quoted"\n')
+    assert [text for _, text, _ in read(plain)[0]] == ['"No" he said', '"Quoted"']
 
 
 def test_one_column_keeps_its_commas(tmp_path):

@@ -141,6 +141,14 @@ def test_answers_are_reused_only_for_the_same_model_and_prompt(annotate, data, t
     assert chains[0] == chains[-1] != chains[2]
 
 
+def test_an_unusable_reply_leaves_a_good_earlier_answer(annotate, data):
+    with stub_server(lambda body, _: completion("fake 80" if body["model"] == "m" else "no idea")) as stub:
+        annotate(stub, *VERDICTS)
+        assert "12 pseudo_label kept its earlier answer" in annotate(stub, *VERDICTS, "--teacher", "n").out
+    assert (column(data, "pseudo_label"), column(data, "pseudo_confidence")) == ([1] * 12, [0.8] * 12)
+    assert [source["model"] for source in read_dataset(data).about["teacher"]["pseudo_label"]] == ["m"]
+
+
 def test_verdicts_use_token_probabilities_and_unusable_answers_stay_null(annotate, data):
     top = [{"token": "real", "logprob": math.log(0.2)}]
     replies = [

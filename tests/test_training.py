@@ -4,13 +4,15 @@ import numpy as np
 import pytest
 import torch
 from datasets import load_dataset
-from helpers import launch_two, metrics_of, train, train_arguments, weights_of, write_csv
+from helpers import launch_two, metrics_of, noise, train, train_arguments, weights_of, write_csv
 from safetensors.torch import load_file
 
+from dataset_scripts.copies import copy_units
+from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset, write_dataset
 from fake_news_detection.metrics import compute_metrics
 from fake_news_detection.training import hardware, loop
-from fake_news_detection.training.task import draw_per_picture
+from fake_news_detection.training.task import draw_copies
 
 NO_NOISE = ["--dropout", 0, "--feature_dropout", 0, "--modality_dropout", 0, "--epochs", 1]
 
@@ -120,10 +122,10 @@ def test_precision_follows_the_hardware(monkeypatch, cuda, bf16, expected):
 @pytest.mark.parametrize(("repeat", "each"), [(True, 3), (False, 1)])
 def test_a_viral_picture_is_capped_and_its_posts_take_turns(repeat, each):
     pictures = np.array([0] * 1051 + [1051, 1052])
-    first, second = (draw_per_picture(pictures, 3, np.random.default_rng(epoch), repeat) for epoch in range(2))
+    first, second = (draw_copies(pictures, 3, np.random.default_rng(epoch), repeat) for epoch in range(2))
     assert sorted(pictures[first]) == [0] * 3 + [1051] * each + [1052] * each
     assert len(set(first)) == 5 and set(first) & set(second) == {1051, 1052}
-    assert sorted(draw_per_picture(np.arange(9), 3, np.random.default_rng(0), repeat)) == list(range(9))
+    assert sorted(draw_copies(np.arange(9), 3, np.random.default_rng(0), repeat)) == list(range(9))
 
 
 def test_bad_requests_fail_clearly_and_harm_nothing(dataset, tmp_path, cli):
@@ -133,3 +135,16 @@ def test_bad_requests_fail_clearly_and_harm_nothing(dataset, tmp_path, cli):
     table = write_csv(tmp_path / "a.csv", [{"text": f"post {i}", "label": "real"} for i in range(9)])
     cli("prepare", "table", table, "--output", tmp_path / "data")
     assert "no post labelled fake" in cli("train", *train_arguments(tmp_path / "data", tmp_path / "run"), code=1).err
+
+
+def test_booleans_work_bare_and_flags_take_either_joiner(dataset, tmp_path):
+    flags = ["--from_scratch", "--use-wording", "--use_attention", "false", "--label-smoothing=0.1", "--epochs", 1]
+    settings = metrics_of(train(dataset, tmp_path, *flags))["training"]["settings"]
+    expected = {"from_scratch": True, "use_wording": True, "use_attention": False, "label_smoothing": 0.1}
+    assert settings.items() >= expected.items()
+
+
+def test_copies_of_a_text_are_drawn_as_one_post():
+    rows = [Row("", f"RT @user{i}: {noise(0)}") for i in range(400)] + [Row("", noise(i)) for i in range(1, 300)]
+    drawn = draw_copies(copy_units(rows), 3, np.random.default_rng(0), repeat=True)
+    assert (drawn < 400).mean() == 1 / 300

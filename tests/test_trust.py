@@ -132,3 +132,8 @@ def test_only_unsure_posts_go_to_the_teacher_and_its_words_change_nothing(compac
     assert [result.pop("llm", None) for result in results] == [None, said, None, said, None]
     assert "the teacher gave no reasoning" in results[-1]["warnings"].pop()
     assert results == json_lines(cli(*arguments).out)
+
+
+def test_validation_with_one_label_makes_nothing_sure():
+    all_real = np.tile([-5.0, 0, 1], (200, 1))
+    assert choose_rule(all_real, 0.1).unsure_below == NEVER_SURE

@@ -67,10 +67,11 @@ def fill_hub_cache(cache):
     }
     wide = tf.SiglipConfig(text_config=text, vision_config={**VISION, "hidden_size": 48})
     repos["tiny/wide"] = [tf.SiglipModel(wide), tf.SiglipImageProcessorPil(size=SQUARE)]
-    repos[ENCODERS["text"]["repo"]] = repos["tiny/embedder"]
-    repos[ENCODERS["image"]["repo"]] = [
-        tf.Dinov2Model(tf.Dinov2Config(**{**VISION, "patch_size": 28, "image_size": 112}))
-    ]
+    # As wide as the real ones, so that they can open a memory that those wrote.
+    real_width = {"hidden_size": 384, "num_hidden_layers": 1}
+    repos[ENCODERS["text"]["repo"]] = [tf.BertModel(tf.BertConfig(**text | real_width)), tokenizer()]
+    dino = tf.Dinov2Config(**VISION | real_width | {"patch_size": 28, "image_size": 112, "mlp_ratio": 1})
+    repos[ENCODERS["image"]["repo"]] = [tf.Dinov2Model(dino)]
     for repo, parts in repos.items():
         root = cache / f"models--{repo.replace('/', '--')}"
         for part in parts:

@@ -1,14 +1,16 @@
 """A user's own table."""
 
 from collections.abc import Sequence
-from typing import Any
+from pathlib import Path
 
 from modeling_shared.pictures import is_blank
 from modeling_shared.post_error import PostError
+from modeling_shared.posts import LABELS, UNLABELLED, is_rounded_id
 
 from ..corpus import Corpus, Row
-from ..labels import LabelReader
+from ..labels import FAKE, REAL, LabelReader, label_in_name
 from ..schema import POST_FEATURES, TEACHER_FEATURES
+from ..tables.reading import table_files
 from ..tables.records import Record, fold
 from ..tables.table_posts import ROLES, PostTable
 
@@ -19,22 +21,24 @@ _SPLITS = {
 }
 
 
-def read(table: PostTable, labels: LabelReader, keep: Sequence[str] = ()) -> Corpus:
+def read(table: PostTable, labels: LabelReader, keep: Sequence[str] = (), label: int | None = None) -> Corpus:
+    """The table's posts, with the columns named in `keep`. `label` is for a whole table."""
     if reserved := set(keep) & {*POST_FEATURES, *TEACHER_FEATURES}:
         raise ValueError(
             f"{reserved.pop()!r} is a column of the schema; teacher columns come in by `annotate --from-file`"
         )
     corpus = Corpus()
+    file_labels = labels_by_file(table, label)
     used = {fold(name) for role in ROLES for name in table.names(role)} | set(map(fold, keep))
     for number, record in enumerate(table.records(), 1):
         with corpus.reading(record.origin):
             record.check()
-            picture, pictures = table.picture(record)
+            picture, picture_count = table.picture(record)
             row = Row(
                 id=record.string(*table.names("id")) or f"row-{number}",
                 text=table.text(record),
                 picture=picture,
-                label=labels(record.get(*table.names("label")), record.origin),
+                label=label_of(record, table, labels, file_labels, corpus),
                 event=(record.string(*table.names("event")) or "").strip() or None,
                 domain=(record.string(*table.names("domain")) or "").strip() or None,
                 split=_split(record, table),
@@ -44,24 +48,55 @@ def read(table: PostTable, labels: LabelReader, keep: Sequence[str] = ()) -> Cor
                 unstored={name: _brief(value) for name, value in record.cells.items() if fold(name) not in used},
             )
             corpus.add(row)
-            if pictures > 1:
+            if picture_count > 1:
                 corpus.notes["name several pictures; the first is kept"] += 1
-    if lacking := [name for name in keep if not any(name in row.columns for row in corpus.rows)]:
-        raise ValueError(f"{table.source} has no values in a column named {lacking[0]!r}")
+            if is_rounded_id(row.id):
+                corpus.notes["have an id that a spreadsheet rounded, by which no answer or verdict is joined"] += 1
+    for name in keep:
+        if not any(name in row.columns for row in corpus.rows):
+            raise ValueError(f"{table.source} has no values in a column named {name!r}")
     if all(row.split == "train" for row in corpus.rows):  # `datasets` calls data that has no splits "train".
         for row in corpus.rows:
             row.split = None
     return corpus
 
 
+def labels_by_file(table: PostTable, label: int | None) -> dict[Path, int]:
+    """The label of each file's rows: `label`, or in a folder such as Fake.csv and True.csv what its name says.
+
+    One name alone says nothing, since fake_news.csv may hold any posts.
+    """
+    files = [file for _, file in table_files(table.path)]
+    if label is not None:
+        return dict.fromkeys(files, label)
+    named = {file: label_in_name(file.name) for file in files}
+    return named if set(named.values()) == {REAL, FAKE} else {}
+
+
+def label_of(
+    record: Record, table: PostTable, labels: LabelReader, file_labels: dict[Path, int], corpus: Corpus
+) -> int:
+    """The row's own label, or else its file's."""
+    own = labels(record.get(*table.names("label")), record.origin)
+    by_file = file_labels.get(record.file, UNLABELLED)
+    if by_file in (own, UNLABELLED):
+        return own
+    if own != UNLABELLED:
+        raise PostError(f"it is labelled {LABELS[own]}, and its file {LABELS[by_file]}")
+    corpus.notes[f"are labelled {LABELS[by_file]}, as all of {record.file.name} is"] += 1
+    return by_file
+
+
 def _split(record: Record, table: PostTable) -> str | None:
     name = record.string(*table.names("split")) or record.split
-    if name is not None and fold(name) not in _SPLITS:
+    if name is None:
+        return None
+    if fold(name) not in _SPLITS:
         raise PostError(f"unknown split {name!r}; write train, validation or test")
-    return name and _SPLITS[fold(name)]
+    return _SPLITS[fold(name)]
 
 
-def _brief(value: Any) -> Any:
+def _brief(value: object) -> object:
     """Enough of a cell for the audit to tell whether its column gives the label away."""
     if isinstance(value, list | dict | bytes):
         return bool(value)

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from datasets import ClassLabel, Features
 
+from .errors import TableError
 from .records import Record, TableOptions
 
 
@@ -20,14 +21,14 @@ def read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
                 file = pq.ParquetFile(source)
                 batches, schema = file.iter_batches(batch_size=64), file.schema_arrow
             if not options.header_score(schema.names):
-                raise options.no_header(path, schema.names)
+                raise options.missing_column(path, schema.names)
             classes = _class_names(schema)
             rows = (cells for batch in batches for cells in batch.to_pylist())
             for number, cells in enumerate(rows, 1):
                 cells.update({column: names.get(cells[column]) for column, names in classes.items()})
                 yield Record(f"{path.name} row {number}", cells)
     except pa.ArrowException as error:
-        raise ValueError(f"{path} is empty, damaged or not {path.suffix[1:]}: {error}") from None
+        raise TableError(path, f"is empty, damaged or not {path.suffix[1:]}: {error}") from None
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:

@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, under either extension."""
+"""JSON and JSON Lines, under either extension. The rows are its objects, or the objects in a list inside them."""
 
 import json
 from collections.abc import Iterator
@@ -7,27 +7,29 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from .errors import TableError
+from .exports import rows_of_export
 from .records import Record, TableOptions
 from .text_files import lines_of, open_text
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
+MAX_DEPTH = 100
+
+Object = dict[str, Any]
 
 
 def read_json(path: Path, options: TableOptions) -> Iterator[Record]:
     read = _read_lines if _is_json_lines(path, options) else _read_document
-    first_keys: list[str] | None = None
-    held: list[Record] | None = []  # Nothing is given out until some record shows that this is the right kind of file.
-    for record in read(path, options):
-        if held is None:
-            yield record
-            continue
+    records = read(path, options)
+    held = []  # Nothing is given out until some record shows that this is the right kind of file.
+    for record in records:
         held.append(record)
-        first_keys = first_keys or list(record.cells) or [record.problem or ""]
-        if options.header_score(record.cells):
+        if any(map(record.has, options.needed)):
             yield from held
-            held = None
-    if held is not None:
-        raise options.no_header(path, first_keys or [])
+            yield from records
+            return
+    first = held[0] if held else Record("", {})
+    raise options.missing_column(path, [*first.cells, first.problem])
 
 
 def _is_json_lines(path: Path, options: TableOptions) -> bool:
@@ -37,43 +39,118 @@ def _is_json_lines(path: Path, options: TableOptions) -> bool:
         return False
     if {".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes}:
         return True
-    lines = list(islice(filter(str.strip, start.splitlines()), 2))
-    with suppress(ValueError, RecursionError):
-        return len(lines) == 2 and isinstance(json.loads(lines[0]), dict)
+    lines = list(islice(filter(str.strip, start.split("\n")), 2))
+    with suppress(ValueError):
+        return len(lines) == 2 and isinstance(_parse(lines[0]), dict)
     return False
 
 
 def _read_lines(path: Path, options: TableOptions) -> Iterator[Record]:
     with open_text(path, options.encoding) as file:
         for number, line in enumerate(lines_of(file), 1):
-            if line.strip():
-                origin = f"{path.name} line {number}"
-                try:
-                    yield _record(origin, json.loads(line))
-                except (ValueError, RecursionError) as error:
-                    yield Record(origin, {}, f"not valid JSON: {error}")
+            if not line.strip():
+                continue
+            origin = f"{path.name} line {number}"
+            try:
+                value = _parse(line)
+            except ValueError as error:
+                yield Record(origin, {}, f"not valid JSON: {error}")
+            else:
+                yield from _records_in(value, origin, path, options)
 
 
 def _read_document(path: Path, options: TableOptions) -> Iterator[Record]:
     with open_text(path, options.encoding) as file:
         text = file.read(MAX_DOCUMENT_CHARACTERS)
     if len(text) == MAX_DOCUMENT_CHARACTERS:
-        raise ValueError(f"{path} is over the limit of {MAX_DOCUMENT_CHARACTERS:,} characters; save it as JSON Lines")
+        cause = f"is over the limit of {MAX_DOCUMENT_CHARACTERS:,} characters"
+        raise TableError(path, cause, edit="save it as JSON Lines")
     try:
-        document = json.loads(text) if text.strip() else []
-    except (ValueError, RecursionError) as error:
-        raise ValueError(f"{path} is not valid JSON: {error}") from None
-    if isinstance(document, dict) and not options.header_score(document):  # As in {"posts": [...]}.
-        lists = [name for name, value in document.items() if value and isinstance(value, list)]
-        if len(lists) > 1:
-            raise ValueError(f"{path} holds several lists ({', '.join(lists)}); save the posts as one")
-        document = document[lists[0]] if lists else document
-    if isinstance(document, dict) and document and all(isinstance(column, dict) for column in document.values()):
-        keys = dict.fromkeys(key for column in document.values() for key in column)  # By column, as pandas saves it.
-        document = [{name: column.get(key) for name, column in document.items()} for key in keys]
-    for number, value in enumerate(document if isinstance(document, list) else [document], 1):
-        yield _record(f"{path.name} record {number}", value)
+        document = _parse(text) if text.strip() else []
+    except ValueError as error:
+        raise TableError(path, f"is not valid JSON: {error}") from None
+    if isinstance(document, list):
+        for number, value in enumerate(document, 1):
+            yield from _records_in(value, f"{path.name} record {number}", path, options)
+    else:
+        yield from _records_in(document, path.name, path, options, is_whole_file=True)
 
 
-def _record(origin: str, value: Any) -> Record:
-    return Record(origin, value) if isinstance(value, dict) else Record(origin, {}, "not a JSON object")
+def _parse(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except RecursionError:
+        raise ValueError(f"it is nested more than {MAX_DEPTH} deep") from None
+
+
+def _records_in(
+    value: Any, origin: str, path: Path, options: TableOptions, is_whole_file: bool = False
+) -> Iterator[Record]:
+    """An object is one row, unless it lacks the needed columns and wraps a list of rows, as a page of results does."""
+    record = _record(origin, value)
+    found = None if record.problem else rows_of_export(value)
+    if not found and not record.problem and not any(map(record.has, options.needed)):
+        # A post whose text has another name must not be mistaken for a page of its own comments.
+        is_post = not is_whole_file and (record.has("id") or record.text_like_columns())
+        found = None if is_post else _find_list(value, path, options)
+    if not found:
+        yield record
+        return
+    prefix, rows = found
+    for number, row in enumerate(rows, 1):
+        yield _record(f"{origin} record {number}", row, prefix)
+
+
+def _find_list(document: Object, path: Path, options: TableOptions) -> tuple[str, list[Any]] | None:
+    """The outermost list whose objects have a needed column, and the keys that lead to it."""
+    for column in options.needed:
+        level: dict[str, list[Any]] = {"": [document]}
+        while level:
+            lists, level = _step_inside(level)
+            holding = {prefix: rows for prefix, rows in lists.items() if _has_column(rows, prefix, column)}
+            if len(holding) > 1:
+                raise TableError(
+                    path,
+                    f"holds several lists with {column!r} ({', '.join(prefix[:-1] for prefix in holding)})",
+                    edit="save one of them on its own",
+                    flag=f"choose one, as in --text-column {next(iter(holding))}{column}",
+                )
+            if holding:
+                return holding.popitem()
+    return None
+
+
+def _step_inside(level: dict[str, list[Any]]) -> tuple[dict[str, list[Any]], dict[str, list[Any]]]:
+    """One key deeper, by the keys that lead there: the items of the lists, and every value."""
+    lists: dict[str, list[Any]] = {}
+    values: dict[str, list[Any]] = {}
+    for prefix, parents in level.items():
+        for parent in parents:
+            for key, child in parent.items() if isinstance(parent, dict) else ():
+                if isinstance(child, list):
+                    lists.setdefault(f"{prefix}{key}.", []).extend(child)
+                elif isinstance(child, dict):
+                    values.setdefault(f"{prefix}{key}.", []).append(child)
+    return lists, values | lists
+
+
+def _has_column(rows: list[Any], prefix: str, column: str) -> bool:
+    return any(isinstance(row, dict) and Record("", row, prefix=prefix).has(column) for row in rows)
+
+
+def _record(origin: str, value: Any, prefix: str = "") -> Record:
+    if not isinstance(value, dict):
+        return Record(origin, {}, "not a JSON object")
+    if _is_too_deep(value):
+        return Record(origin, {}, f"nested more than {MAX_DEPTH} deep")
+    return Record(origin, value, prefix=prefix)
+
+
+def _is_too_deep(value: Object) -> bool:
+    level: list[Any] = [value]
+    for _ in range(MAX_DEPTH):
+        children = (child for parent in level for child in (parent.values() if isinstance(parent, dict) else parent))
+        level = [child for child in children if isinstance(child, dict | list)]
+        if not level:
+            return False
+    return True

@@ -2,12 +2,14 @@
 
 import json
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from huggingface_hub import snapshot_download
 
 from ..hub import is_repo_id
 from .delimited import read_delimited
+from .errors import TableError
 from .json_files import read_json
 from .records import Record, TableOptions
 from .workbooks import read_workbook
@@ -37,15 +39,25 @@ def locate_table(source: str | Path) -> Path:
 
 
 def read_table(source: str | Path, options: TableOptions) -> Iterator[Record]:
-    path = locate_table(source)
-    for split, file in _dataset_files(path) if path.is_dir() else [(None, path)]:
+    for split, file in table_files(locate_table(source)):
         if _extension(file) not in READERS:
-            raise ValueError(f"{file} is not a table that can be read; those end in {', '.join(READERS)}")
+            raise TableError(file, f"is not a table that can be read; those end in {', '.join(READERS)}")
         for record in READERS[_extension(file)](file, options):
-            record.split, record.folder = split, file.parent
+            record.split = split
+            record.file = file
             yield record
 
 
+def table_files(path: Path) -> list[tuple[str | None, Path]]:
+    """The files of a table, each after its split, if it has one."""
+    return _dataset_files(path) if path.is_dir() else [(None, path)]
+
+
+def is_json(path: Path) -> bool:
+    return READERS.get(_extension(path)) is read_json
+
+
+@lru_cache
 def _extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
@@ -70,5 +82,5 @@ def _dataset_files(folder: Path) -> list[tuple[str | None, Path]]:
         files = [(str(split), Path(file)) for split, names in splits.items() for file in names]
     files = [(split, file) for split, file in files if _extension(file) in READERS]
     if not files:
-        raise ValueError(f"{folder} holds no table; name a file, or a folder that `datasets` can load")
+        raise TableError(folder, "holds no table", edit="name a file, or a folder that `datasets` can load")
     return files

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
@@ -14,8 +13,10 @@ from modeling_shared.pictures import Picture, is_blank, is_url
 from modeling_shared.post_error import PostError
 
 from .downloads import download_picture
-from .reading import locate_table, read_table
-from .records import Record, TableOptions, fold
+from .errors import TableError
+from .exports import undo_meta_escaping
+from .reading import is_json, locate_table, read_table
+from .records import Record, TableOptions, numbered_column
 
 # A role, and the names that its column has unless the user gives another.
 ROLES = {
@@ -25,83 +26,122 @@ ROLES = {
     "label": ("label",),
     "event": ("event",),
     "domain": ("domain",),
-    "time": ("time", "timestamp", "date"),
+    "time": ("time", "timestamp", "date", "created_at"),
     "split": ("split",),
 }
-_TEXT_LIKE = re.compile(r"text|body|content|caption|claim|title|headline|message|^tweet$|^post$|正文|内容|文本")
+MAX_PATH_CHARACTERS = 4096
 
 
 @dataclass
 class PostTable:
+    """
+    Args:
+        columns: by role, the columns that have other names. Without a header, their numbers from 1.
+        images: the folder that pictures' paths start from, if not the table's own.
+    """
+
     source: str | Path
     columns: dict[str, str] = field(default_factory=dict)
-    encoding: str = "utf-8-sig"
+    encoding: str | None = None
     sheet: str | None = None
     images: Path | None = None
     allow_outside_paths: bool = False
     allow_urls: bool = False
+    has_header: bool = True
 
     def __post_init__(self) -> None:
         self.path = locate_table(self.source)
-        root = (self.images or (self.path if self.path.is_dir() else self.path.parent)).resolve()
-        # The files of a download are links into its repo's folder in the cache.
-        is_download = root.is_relative_to(Path(HF_HUB_CACHE).resolve()) and root.parent.name == "snapshots"
-        self.root = root.parent.parent if is_download else root
+        if not self.has_header:
+            self.columns = _numbered_columns(self.columns)
+        self.root = self._picture_root()
         self._read_picture = lru_cache(maxsize=10_000)(self._read_picture_file)
         self._download = lru_cache(maxsize=16)(download_picture)
 
     def names(self, role: str) -> tuple[str, ...]:
-        return (self.columns[role],) if role in self.columns else ROLES[role]
+        return (self.columns[role],) if role in self.columns else ROLES.get(role, (role,))
 
     def records(self) -> Iterator[Record]:
-        known = [name for role in ROLES for name in self.names(role)]
         needed = self.names("text") if "text" in self.columns else (*self.names("text"), *self.names("image"))
+        known = [name for role in {*ROLES, *self.columns} for name in self.names(role)]
+        options = TableOptions(needed, known, self.encoding, self.sheet, has_header=self.has_header)
         unseen = set(self.columns.values())
-        others: list[str] = []
+        text_like: list[str] = []
         has_text = False
-        for record in read_table(self.path, TableOptions(needed, known, self.encoding, self.sheet)):
-            if unseen and record.cells:
-                unseen = {name for name in unseen if record.name_of(name) is None}
-            has_text = has_text or record.name_of(self.names("text")[0]) is not None
-            others = others or [name for name in record.cells if _TEXT_LIKE.search(fold(name))]
+        for record in read_table(self.path, options):
+            unseen = {name for name in unseen if not record.has(name)}
+            has_text = has_text or record.has(self.names("text")[0])
+            if not has_text:
+                text_like = text_like or record.text_like_columns()
             yield record
-        if others and not has_text:  # Scoring the pictures alone would be a wrong result in silence.
-            raise ValueError(
-                f"{self.source} has no column named 'text'; if it is {others[0]!r}, say so with --text-column"
-            )
         if unseen:
-            raise ValueError(f"{self.source} has no column named {unseen.pop()!r}")
+            raise TableError(self.path, f"has no column named {unseen.pop()!r}")
+        if text_like and not has_text:  # Scoring the pictures alone would be a wrong result in silence.
+            edit = f"if it is {text_like[0]!r}, rename it"
+            raise TableError(self.path, "has no column named 'text'", edit, flag="say so with --text-column")
 
     def text(self, record: Record) -> str:
         value = record.get(*self.names("text"))
-        return value if isinstance(value, str) else record.string(*self.names("text")) or ""
+        if not isinstance(value, str):
+            return record.string(*self.names("text")) or ""
+        return undo_meta_escaping(value) if is_json(record.file) else value
 
     def picture(self, record: Record) -> tuple[Picture | None, int]:
         """The post's first picture, and how many it has."""
-        cell = record.get(*self.names("image"))
-        values = [value for value in self._split(cell, record) if not is_blank(value)]
-        if not values:
+        cells = self.picture_cells(record)
+        if not cells:
             return None, 0
-        value = values[0].get("bytes") or values[0].get("path") if isinstance(values[0], Mapping) else values[0]
-        if not isinstance(value, str):
-            return Picture.of(value), len(values)
-        if is_url(value):
-            if not self.allow_urls:
-                raise PostError(f"image {value} is a URL, which is fetched only with --allow-urls")
-            return Picture.of(self._download(value.strip())), len(values)
-        return self._read_picture(self.images or record.folder, value.strip()), len(values)
+        first = cells[0]
+        if isinstance(first, Mapping):  # As `datasets` stores one.
+            first = first.get("bytes") or first.get("path")
+        if not isinstance(first, str):
+            return Picture.of(first), len(cells)
+        if is_url(first):
+            return self._fetch_picture(first.strip()), len(cells)
+        return self._read_picture(self._picture_folder(record), first.strip()), len(cells)
 
-    def _split(self, cell: Any, record: Record) -> list[Any]:
+    def picture_cells(self, record: Record) -> list[object]:
+        """A path, URL or embedded picture for each of the post's pictures."""
+        cell = record.get(*self.names("image"))
         if isinstance(cell, list):
-            return cell
-        if isinstance(cell, str) and not os.path.exists((self.images or record.folder) / cell.strip()):  # noqa: PTH110
-            return cell.replace("\n", "|").replace(";", ";" if is_url(cell) else "|").split("|")
-        return [cell]
+            parts = cell
+        # Unlike Path.exists, this takes any string.
+        elif isinstance(cell, str) and not os.path.exists(self._picture_folder(record) / cell.strip()):  # noqa: PTH110
+            parts = re.split(r"[|\n]" if is_url(cell) else r"[|\n;]", cell)
+        else:
+            parts = [cell]
+        return [part for part in parts if not is_blank(part)]
+
+    def _picture_folder(self, record: Record) -> Path:
+        return self.images or record.file.parent
+
+    def _picture_root(self) -> Path:
+        """Pictures outside this folder are not read."""
+        table_folder = self.path if self.path.is_dir() else self.path.parent
+        root = (self.images or table_folder).resolve()
+        # The files of a download are links into its repo's folder in the cache.
+        is_download = root.is_relative_to(Path(HF_HUB_CACHE).resolve()) and root.parent.name == "snapshots"
+        return root.parent.parent if is_download else root
+
+    def _fetch_picture(self, url: str) -> Picture | None:
+        if not self.allow_urls:
+            raise PostError(f"image {url} is a URL, which is fetched only with --allow-urls")
+        return Picture.of(self._download(url))
 
     def _read_picture_file(self, folder: Path, name: str) -> Picture | None:
-        path = folder / name.replace("\\", "/")
-        if "\0" in name or len(name) > 4096:
+        if "\0" in name or len(name) > MAX_PATH_CHARACTERS:
             raise PostError(f"image {name[:60]!r} is not a path")
+        path = folder / name.replace("\\", "/")
         if not self.allow_outside_paths and not Path(os.path.realpath(path)).is_relative_to(self.root):
             raise PostError(f"image {name} is outside the table's folder; it is read only with --allow-outside-paths")
         return Picture.of(path)
+
+
+def _numbered_columns(columns: dict[str, str]) -> dict[str, str]:
+    if not columns.keys() & {"text", "image"}:
+        raise ValueError("with --no-header, say which column has the posts, as in --text-column 1")
+    return {role: column_name(name, has_header=False) for role, name in columns.items()}
+
+
+def column_name(given: str, has_header: bool) -> str:
+    """The name under which a record has a column that the user names, or in a table with no header numbers."""
+    return numbered_column(int(given)) if given.isdecimal() and not has_header else given

@@ -13,18 +13,36 @@ from modeling_shared.atomic_files import atomic_file
 
 OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
+# JSON may leave these unescaped, but a terminal obeys some, and some readers end a line at others.
+_RAW_CONTROL = re.compile("[\x7f-\x9f\u2028\u2029]")
 
 Cells = dict[str, Any]
 
 
-def json_line(cells: Any) -> str:
-    # The replacement is for half an emoji, which no encoding can write.
-    return json.dumps(_without_nan(cells), ensure_ascii=False, default=str).encode(errors="replace").decode()
+def json_line(cells: Any, indent: int | None = None) -> str:
+    """JSON that any file or terminal can take."""
+    text = json.dumps(_without_nan(cells), ensure_ascii=False, default=str, indent=indent)
+    text = _RAW_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
+    return text.encode(errors="replace").decode()  # No encoding can write half an emoji.
 
 
 def check_output(path: Path) -> None:
     if path.suffix.lower() not in OUTPUT_FORMATS:
         raise ValueError(f"{path} must end in {', '.join(OUTPUT_FORMATS)}")
+
+
+def written_columns(path: Path) -> list[str]:
+    """The columns of a file as `write_table` would have written it. Empty if it is no such file."""
+    try:
+        if path.suffix.lower() == ".parquet":
+            import pyarrow.parquet as pq  # Late, as in `reading`.
+
+            return pq.read_schema(path).names
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            first_line = file.readline()
+        return next(csv.reader([first_line])) if path.suffix.lower() == ".csv" else list(json.loads(first_line))
+    except (ValueError, TypeError, RecursionError, csv.Error):
+        return []
 
 
 def write_table(rows: Iterable[Cells], path: Path) -> None:
@@ -68,16 +86,23 @@ def _as_text(value: Any) -> str:
 
 
 def _inert(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts with one of these as a formula, unless an apostrophe comes first."""
+    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first.
+
+    A text that already has apostrophes before a formula gets one more, so that `without_apostrophe` can undo it.
+    """
     if not isinstance(value, str | list):
         return value
     text = _as_text(value)
-    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text) else text
+    return f"'{text}" if _is_formula(text.lstrip("'")) else text
 
 
 def without_apostrophe(cell: str) -> str:
     """A CSV cell that we wrote, as it was before it was made inert."""
-    return cell[1:] if cell.startswith("'") and _inert(cell[1:]) == cell else cell
+    return cell.removeprefix("'") if _is_formula(cell.lstrip("'")) else cell
+
+
+def _is_formula(text: str) -> bool:
+    return text.lstrip().startswith(("=", "+", "-", "@")) and not _NUMBER.fullmatch(text)
 
 
 def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:

@@ -51,8 +51,10 @@ def annotate(
         with editing(folder, embedder) as latest:
             for question, row, column in job.questions(latest, prompts):
                 if answer := journal.get(question.key(teacher.identity)):
-                    report[f"{column} {_fill(row, column, answer)}"] += 1
-                    record_source(latest, column, {"model": name, "prompt": prompts[column]})
+                    outcome = _fill(row, column, answer)
+                    report[f"{column} {outcome}"] += 1
+                    if outcome == "set":
+                        record_source(latest, column, {"model": name, "prompt": prompts[column]})
         report["questions still unanswered; run again to ask them"] = len(_unanswered(todo, teacher, journal))
     return +report, stopped
 
@@ -86,6 +88,5 @@ def _fill(row: Row, column: str, answer: Answer) -> str:
         else:
             set_answer(row, column, read_chain(answer))
     except UnusableAnswer as fault:
-        set_answer(row, column, None)
-        return f"left null: {fault}"
+        return f"kept its earlier answer: {fault}" if column in row.columns else f"left null: {fault}"
     return "set"

@@ -13,7 +13,6 @@ from .questions import Answer
 MIN_CHAIN_WORDS = 2
 VERDICT_CHARACTERS = 4000
 
-_THINKING = re.compile(r".*</think>|<think>.*", re.DOTALL)
 _REFUSAL = re.compile(
     r"\W*((i'?m|i am) sorry|sorry|i apologi[sz]e|as an ai[^,]*|unfortunately)?\W*(but\s+)?"
     r"i('m| am)?\s*(can'?t|cannot|can not|won'?t|will not|unable to|not able to|must decline)\s*"
@@ -70,7 +69,8 @@ def read_verdict(answer: Answer) -> tuple[int, float | None]:
 
 
 def _said(answer: Answer) -> str:
-    text = _THINKING.sub("", answer.text) if "think>" in answer.text else answer.text
+    after_thinking = answer.text.rpartition("</think>")[2]
+    text = after_thinking.partition("<think>")[0]
     if answer.refused or _REFUSAL.match(text[:300].replace("’", "'")):
         raise UnusableAnswer("refused")
     return text

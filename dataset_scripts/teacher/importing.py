@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from modeling_shared.post_error import PostError
-from modeling_shared.posts import UNLABELLED, VIEWS
+from modeling_shared.posts import UNLABELLED, VIEWS, is_rounded_id
 
 from ..corpus import Corpus, Row
 from ..labels import LabelReader
@@ -40,13 +40,15 @@ def import_answers(
     answers: dict[str, dict[str, Any]] = {}
     unseen = set(columns.values())
     for record in read_table(file, options):
-        unseen = {name for name in unseen if record.name_of(name) is None}
+        unseen = {name for name in unseen if not record.has(name)}
         try:
             record.check()
             post_id = (record.string(*options.needed) or "").strip()
         except PostError as error:
             raise ValueError(f"{record.origin}: {error}") from None
-        if post_id not in rows_of:
+        if is_rounded_id(post_id):
+            report["unmatched: a spreadsheet has rounded the id"] += 1
+        elif post_id not in rows_of:
             report["unmatched: the id is not in the dataset"] += 1
         elif len({(row.text, row.picture) for row in rows_of[post_id]}) > 1:
             report["unmatched: different posts in the dataset have this id"] += 1

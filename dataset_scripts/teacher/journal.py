@@ -32,10 +32,12 @@ def open_journal(folder: Path, create: bool = True) -> Iterator[Journal]:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise ValueError(f"{path} has format {version}; upgrade fake-news-detection to open it")
+            if db.execute("PRAGMA quick_check").fetchone() != ("ok",):
+                raise sqlite3.DatabaseError("it is damaged")
             if not version:
                 db.execute("PRAGMA journal_mode = WAL")
                 db.execute("CREATE TABLE IF NOT EXISTS answers (key TEXT PRIMARY KEY, answer TEXT NOT NULL)")
                 db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield Journal(db)
-    except sqlite3.Error as error:
-        raise OSError(f"{path} cannot be used: {error}") from error
+    except (sqlite3.Error, json.JSONDecodeError) as error:
+        raise OSError(f"{path} cannot be used: {error}. Without it, its questions are asked again") from error

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -65,7 +66,9 @@ class Desk:
         A new one's id is made from the post: a spreadsheet's own ids may come again tomorrow, for other posts.
         """
         post = Post.of(text, image)
-        given = {"text": text, "image": post.picture, "label": label, "date": None} | ({"note": note} if note else {})
+        given = {"text": text, "image": post.picture, "label": label, "date": date.today()} | (
+            {"note": note} if note else {}
+        )
         with self._models:
             earlier = self.memory.store.verdicts_on(post)
             return self.memory.add([verdict | given for verdict in earlier or [{}]])[0]

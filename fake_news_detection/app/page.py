@@ -9,12 +9,13 @@ from typing import Any
 import gradio as gr
 from markupsafe import escape
 
+from dataset_scripts.tables.errors import TableError
 from dataset_scripts.tables.writing import write_table
 from modeling_shared.posts import LABELS, Post
 
 from .desk import Desk, Item
 from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel
-from .uploads import UploadedTable, without_flags
+from .uploads import UploadedTable
 
 MAX_UPLOAD = "100mb"
 DAY = 24 * 3600
@@ -184,5 +185,5 @@ def _read_queue(
         raise ValueError("upload a spreadsheet first")
     try:
         return desk.read_queue(UploadedTable(table, pictures or []), advance)
-    except ValueError as error:
-        raise ValueError(without_flags(str(error).replace(table, Path(table).name))) from None
+    except TableError as error:  # Told again without the server's path, and without the command line's flags.
+        raise TableError(Path(error.path.name), error.cause, error.edit) from None

@@ -9,6 +9,7 @@ import numpy as np
 from jinja2 import Template
 from matplotlib.figure import Figure
 
+from dataset_scripts.copies import copy_units
 from modeling_shared.atomic_files import write_text
 from modeling_shared.posts import LABELS
 
@@ -33,12 +34,19 @@ def write_report(path: Path, title: str, scored: Scored, metrics: dict[str, Any]
     write_text(path, page)
 
 
+def is_report(path: Path) -> bool:
+    """Whether a file is empty or an earlier report, which a new one may replace."""
+    content = path.read_bytes()
+    return not content or b"In brackets: 95% intervals." in content
+
+
 def _worst_errors(scored: Scored) -> list[dict[str, Any]]:
-    """One post for each picture, or a viral one would fill the list."""
+    """One post for each picture or text, or a viral one would fill the list."""
     gaps = np.abs(scored.probabilities - scored.labels)
-    firsts: dict[object, int] = {}
+    units = copy_units(scored.rows)
+    firsts: dict[int, int] = {}
     for number in np.argsort(-gaps, kind="stable")[: (gaps > 0.5).sum()]:
-        firsts.setdefault(scored.rows[number].picture or scored.rows[number].text, number)
+        firsts.setdefault(units[number], number)
     return [
         {
             "row": scored.rows[number],

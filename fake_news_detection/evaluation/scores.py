@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from dataset_scripts.copies import copy_units
 from dataset_scripts.corpus import Row
 from modeling_shared.feature_store import FeatureStore
 from modeling_shared.trust import Rule
@@ -30,16 +31,15 @@ def score(store: FeatureStore, rows: list[Row], rule: Rule, transductive: bool =
 
 
 def measure(scored: Scored, training_rows: list[Row]) -> dict[str, Any]:
-    """Intervals resample pictures, since the posts of one are right or wrong together."""
+    """Intervals resample the copies of a picture or text together, since they are right or wrong together."""
+    units = copy_units(scored.rows)
 
     def metrics_of(mask: np.ndarray) -> dict[str, Any]:
         arrays = scored.labels[mask], scored.probabilities[mask], scored.unsure[mask]
-        pictures = [scored.rows[i].picture for i in np.flatnonzero(mask)]
-        independent = pictures.count(None) + len(set(pictures) - {None})
         return {
             **compute_metrics(*arrays),
-            "independent": independent,
-            "intervals": compute_intervals(*arrays, pictures),
+            "independent": len(set(units[mask])),
+            "intervals": compute_intervals(*arrays, units[mask].tolist()),
         }
 
     slices = {

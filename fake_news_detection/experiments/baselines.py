@@ -6,7 +6,8 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.copies import copy_weights
+from dataset_scripts.corpus import Row
 from modeling_shared.feature_store import FeatureStore
 
 from ..training.data import pick
@@ -30,7 +31,7 @@ def probe_inputs(rows: list[Row], store: FeatureStore) -> dict[str, np.ndarray]:
 
 def probe_margins(rows: list[Row], train: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
     """Logistic regression on `inputs`, or without them on character TF-IDF, fitted to the rows that `train` marks."""
-    labels, weights = np.array([row.label for row in rows]), np.array(picture_weights(rows))
+    labels, weights = np.array([row.label for row in rows]), copy_weights(rows)
     if inputs is None:
         vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
         x = vectorizer.fit([row.post().text for row in pick(rows, train)]).transform([row.post().text for row in rows])

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import expit
 
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.copies import copy_units, copy_weights
+from dataset_scripts.corpus import Row
 from model_cards.render import SCORES
 
 from ..metrics import compute_metrics, resample, weighted_scores
@@ -47,9 +48,9 @@ def render_trust(experiment: Experiment, with_test: bool) -> str:
 
 
 def p_value(ours: np.ndarray, theirs: np.ndarray, rows: list[Row]) -> float:
-    """Two-sided, for equal accuracy, from (seeds, posts) of right answers: a paired bootstrap of pictures and seeds."""
+    """Two-sided, for equal accuracy, from (seeds, posts) of right answers: a paired bootstrap of posts and seeds."""
     rng, gains, differences = np.random.default_rng(1), ours.astype(float) - theirs, []
-    for weights in resample([row.picture for row in rows]):
+    for weights in resample(copy_units(rows).tolist()):
         seeds = rng.multinomial(len(gains), np.full(len(gains), 1 / len(gains)), len(weights))
         differences.append((seeds * (weights @ gains.T)).sum(1))
     drawn = np.concatenate(differences)
@@ -93,7 +94,7 @@ def _held_out(lines: Lines, validation: list[Row], test: list[Row]) -> list[list
 
 
 def _grouped(lines: Lines, rows: list[Row]) -> list[list[str]]:
-    labels, weights = np.array([row.label for row in rows]), np.array([picture_weights(rows)])
+    labels, weights = np.array([row.label for row in rows]), copy_weights(rows)[None]
     table = [["", "grouped AUC"]]
     for name, seeds in lines.items():
         table.append(

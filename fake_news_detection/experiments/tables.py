@@ -123,7 +123,7 @@ def glpn_sweeps_table(experiment: Experiment) -> Lines:
 
 
 def grouped_table(experiment: Experiment) -> Lines:
-    """Five folds outside the test split: copies and a picture's posts are in one fold, and a picture counts once."""
+    """Five folds outside the test split: copies of a picture or text are in one fold, and count once."""
     runs, seeds = experiment.runs, experiment.seeds
     baselines = [runs.cross_validated_baselines(seed) for seed in seeds]
     lines: Lines = {name: [each[name] for each in baselines] for name in baselines[0]}

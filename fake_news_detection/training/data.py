@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from dataset_scripts.copies import Copies
-from dataset_scripts.corpus import SPLITS, Corpus, Row, picture_weights
+from dataset_scripts.copies import Copies, copy_weights
+from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.teacher.prompts import count_han
@@ -46,7 +46,8 @@ def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
 
 def hold_out(rows: list[Row], groups: np.ndarray, seed: int) -> tuple[list[Row], list[Row]]:
     """Rows to train on, and whole groups of labelled ones to validate on."""
-    held = draw_groups(rows, groups, VALIDATION_SIZE, np.random.default_rng(seed))
+    labels = np.array([row.label for row in rows])
+    held = draw_groups(labels, copy_weights(rows), groups, VALIDATION_SIZE, np.random.default_rng(seed))
     return pick(rows, ~held), [row for row in pick(rows, held) if row.label != UNLABELLED]
 
 
@@ -78,7 +79,7 @@ def has_near_copy(rows: list[Row], others: list[Row]) -> np.ndarray:
 
 def weigh(rows: list[Row]) -> None:
     """A dataset counts by the square root of its size, so that a large one does not drown a small one."""
-    weights = np.array(picture_weights(rows))
+    weights = copy_weights(rows)
     datasets = np.unique([row.dataset for row in rows], return_inverse=True)[1]
     factors = np.bincount(datasets, weights)[datasets] ** -0.5
     for row, factor in zip(rows, factors * weights.sum() / (weights @ factors), strict=True):
@@ -90,7 +91,8 @@ def even_weights(rows: list[Row]) -> np.ndarray:
 
     Datasets differ in both, and a model that can tell the language would take it for the label.
     """
-    weights, labels = np.array(picture_weights(rows)), np.array([row.label for row in rows])
+    weights = copy_weights(rows)
+    labels = np.array([row.label for row in rows])
     is_chinese = np.array([bool(count_han(row.text)) for row in rows])
     for language in (is_chinese, ~is_chinese) if len({row.dataset for row in rows}) > 1 else ():
         masks = [language & (labels == label) for label in range(len(LABELS))]

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataset_scripts.copies import join, number_alike
+from dataset_scripts.copies import copy_units, copy_weights, join, number_alike
 from dataset_scripts.corpus import Row
 from dataset_scripts.splits import draw_groups
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
@@ -27,7 +27,7 @@ from ..scoring import model_inputs, predict
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
 from .starting import start_from
-from .task import draw_per_picture
+from .task import draw_copies
 
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8
@@ -35,6 +35,7 @@ STANDARDIZING_SAMPLE = 20_000
 
 
 class GraphTask:
+    model_type = GLPNLLMConfig.model_type
     uses_unlabelled = True
 
     @staticmethod
@@ -84,20 +85,21 @@ class GraphTask:
         tensors = {"ends": ends, "links": links, "labels": pseudo.where(is_pseudo, labels), "is_pseudo": is_pseudo}
         model.set_graph(TrainingGraph.of([row.id for row in rows], vectors, own, **tensors))
 
-        self.pictures = number_alike([row.picture for row in rows])
+        self.units = copy_units(rows)
         # Linked by their pictures, or where they have none by their texts; and linked in any way.
         self.copies, by_text = linked_groups(ends, links, len(vectors))
         self.components = join(self.copies, by_text)
         self.unseen = np.zeros(len(rows), dtype=bool)
         if config.variant.startswith("fcn-lp"):
             groups = number_alike([row.event for row in rows]) if all(row.event for row in rows) else self.copies
-            self.unseen = draw_groups(list(rows), groups, UNSEEN_SHARE, np.random.default_rng(options.seed))
+            rng = np.random.default_rng(options.seed)
+            self.unseen = draw_groups(labels.numpy(), copy_weights(rows), groups, UNSEEN_SHARE, rng)
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """Linked posts come together, so that a batch, which is cut from this order, keeps most of their edges."""
-        posts = draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=False)
+        posts = draw_copies(self.units, self.options.posts_per_image, rng, repeat=False)
         by_copies, by_component = (
-            rng.permutation(len(self.pictures))[groups[posts]] for groups in (self.copies, self.components)
+            rng.permutation(len(self.units))[groups[posts]] for groups in (self.copies, self.components)
         )
         # Linked posts tend to share a label, so a huge component kept whole would teach one label for many steps.
         is_huge = np.bincount(by_component)[by_component] > MAX_BATCHES_TOGETHER * self.options.batch_size

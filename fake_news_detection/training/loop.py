@@ -12,16 +12,16 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 from tqdm.auto import tqdm
 
-from dataset_scripts.copies import number_alike
+from dataset_scripts.copies import copy_units
 from dataset_scripts.corpus import Row
 
-from .calibration import fit_temperature
+from .calibration import Targets, fit_temperature
 from .options import TrainingOptions
 from .progress import Progress, learned_weights, load_progress, save_progress
-from .task import Task, draw_per_picture
+from .task import Task, draw_copies
 
 MAX_GRADIENT_NORM = 1.0
-VALIDATION_POSTS_PER_IMAGE = 6
+VALIDATION_COPIES = 6
 # On a small validation split a barely trained model often looks best by luck. None is kept before this many updates.
 MIN_UPDATES = 40
 MIN_GAIN = 0.001  # In validation loss. On easy data it goes on falling by less for ever.
@@ -50,10 +50,10 @@ def fit(
         if accelerator.scaler:
             accelerator.scaler.load_state_dict(progress.scaler)
 
-    # Each picture is weighed once, so a few of its posts tell as much as all of them.
-    pictures = number_alike([row.picture for row in validation])
-    watched = draw_per_picture(pictures, VALIDATION_POSTS_PER_IMAGE, np.random.default_rng(0), repeat=False)
+    # Copies are weighed as one post, so a few of them tell as much as all.
+    watched = draw_copies(copy_units(validation), VALIDATION_COPIES, np.random.default_rng(0), repeat=False)
     validation = [validation[i] for i in watched.tolist()]
+    targets = Targets.of(validation)
 
     saved_at = -math.inf
     hidden = not accelerator.is_main_process
@@ -63,7 +63,7 @@ def fit(
             train_loss, updates = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
             provisional = progress.updates < MIN_UPDATES
             progress.epoch, progress.updates = progress.epoch + 1, progress.updates + updates
-            loss = _validate_average(task, validation, progress, options.weight_averaging)
+            loss = _validate_average(task, validation, targets, progress, options.weight_averaging)
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
             if not math.isfinite(loss + train_loss):
                 raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
@@ -85,7 +85,9 @@ def fit(
     return progress
 
 
-def _validate_average(task: Task, validation: list[Row], progress: Progress, averaging: float) -> float:
+def _validate_average(
+    task: Task, validation: list[Row], targets: Targets, progress: Progress, averaging: float
+) -> float:
     """Add this epoch's weights to the running average, and return the average's loss on validation."""
     latest = learned_weights(task.model)
     progress.averaged = {key: value.lerp(progress.averaged.get(key, value), averaging) for key, value in latest.items()}
@@ -93,7 +95,7 @@ def _validate_average(task: Task, validation: list[Row], progress: Progress, ave
     margins = task.margins(validation)
     task.model.load_state_dict(latest, strict=False)
     # At its best temperature: growing overconfidence, which calibration undoes, is no reason to stop.
-    return fit_temperature(margins, validation)[1]
+    return fit_temperature(margins, targets)[1]
 
 
 def run_epoch(

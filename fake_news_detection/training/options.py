@@ -42,13 +42,18 @@ def option(default: Any, text: str, **argparse_kwargs: Any) -> Any:
     return field(default=default, metadata={"help": text, **argparse_kwargs})
 
 
+def switch(text: str) -> Any:
+    """A boolean that is None unless it is given: bare, or with true or false."""
+    return option(None, text, nargs="?", const=True)
+
+
 @dataclass
 class TrainingOptions:
     dataset: list[str] = field(metadata={"help": "one prepared dataset or several: folders or Hub repos"})
     output_dir: str = field(metadata={"help": "where the checkpoint and metrics.json go", "aliases": ["--output"]})
     model: str = option(None, "the model to train; default: that of --init, or llm-mrd", choices=MODELS)
     init: str | None = option(None, 'start from this checkpoint: a folder, a Hub repo or "bundled"')
-    from_scratch: bool | None = option(None, "even on a small table, where the bundled checkpoint is the usual start")
+    from_scratch: bool | None = switch("even on a small table, where the bundled checkpoint is the usual start")
     preset: str = option(None, f"which frozen encoders to use; default: {DEFAULT_PRESET}", choices=list(PRESETS))
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
@@ -56,7 +61,7 @@ class TrainingOptions:
     image_size: int | None = option(
         None, f"the side that a SigLIP image encoder sees pictures at; compact: {COMPACT_IMAGE_SIZE}"
     )
-    use_wording: bool | None = option(None, "add a linear model on the text's n-grams; default: in compact only")
+    use_wording: bool | None = switch("add a linear model on the text's n-grams; default: in compact only")
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
     lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
     lora_epochs: int = option(4, "at most this many with the adapters")
@@ -74,7 +79,7 @@ class TrainingOptions:
     patience: int = option(None, "stop after this many epochs with no gain on validation")
     batch_size: int = option(None, "posts a step, on each process")
     learning_rate: float = option(None, "for AdamW")
-    posts_per_image: int = option(None, "an epoch draws at most this many of one picture's posts; 0 for all")
+    posts_per_image: int = option(None, "an epoch draws at most this many copies of a picture or text; 0 for all")
     label_smoothing: float = option(None, "in every cross-entropy")
     weight_averaging: float = option(None, "the share of earlier epochs in the weights kept")
     modality_dropout: float = option(None, "LLM-MRD: how often a post loses its text or its picture")
@@ -88,7 +93,7 @@ class TrainingOptions:
     # These go into the model's config, whose own defaults hold unless they are given.
     views: list[str] | None = option(None, "the student's views: text, image, cross")
     distilled_views: list[str] | None = option(None, "the views with a distillation term", nargs="*")
-    use_attention: bool | None = option(None, "false puts a mean in place of every attention")
+    use_attention: bool | None = switch("false puts a mean in place of every attention")
     hidden_size: int | None = option(None, "the width of a view, or of GLPN's hidden layer")
     num_attention_heads: int | None = option(None, "must divide --hidden_size")
     distillation_weight: float | None = option(None, "lambda")

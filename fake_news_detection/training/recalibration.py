@@ -7,7 +7,7 @@ from typing import Any
 from dataset_scripts.corpus import Row
 from modeling_shared.trust import FAMILIAR_SHARE
 
-from ..checkpoints import check_replaceable, read_metrics, save_checkpoint
+from ..checkpoints import check_output_folder, read_metrics, save_checkpoint
 from ..metrics import summarise
 from ..scoring import score_rows
 from .calibration import calibrate
@@ -23,7 +23,7 @@ FEWEST_FOR_A_LIMIT = 20
 
 def recalibrate(model: Any, source: str, rows: list[Row], output: Path, target_error: float | None = None) -> None:
     """`source` is the model's checkpoint, whose record of its training goes with it."""
-    check_replaceable(output)
+    check_output_folder(output, model.config.model_type)
     store, rows = stored_features(model, rows, "labelled")
     before = score_rows(store, rows)
     calibrate(store, rows, target_error or model.config.target_error, FAMILIAR_SHARE, BIAS_SPREAD, FEWEST_FOR_A_LIMIT)

@@ -13,7 +13,7 @@ from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
 from modeling_shared.feature_store import FeatureStore
 
-from ..checkpoints import check_replaceable, read_metrics, save_checkpoint
+from ..checkpoints import check_output_folder, read_metrics, save_checkpoint
 from ..metrics import Metrics, summarise
 from ..publishing import push
 from ..scoring import score_rows
@@ -33,7 +33,7 @@ HELD_OUT = ("validation", "test")
 def train(options: TrainingOptions) -> dict[str, Any]:
     """Leave a checkpoint and metrics.json in `options.output_dir`, and return the metrics."""
     output = Path(options.output_dir)
-    check_replaceable(output)
+    check_output_folder(output, TASKS[options.model].model_type)
     repo_id = options.hub_model_id or output.resolve().name
     if options.push_to_hub:  # A bad name or no login shows now, not after the training.
         validate_repo_id(repo_id)

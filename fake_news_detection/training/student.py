@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from dataset_scripts.copies import number_alike
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.copies import copy_units, copy_weights
+from dataset_scripts.corpus import Row
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.feature_store import FeatureStore
@@ -19,10 +19,11 @@ from ..encoder_references import add_encoders
 from ..scoring import predict
 from .options import TrainingOptions
 from .starting import reasoning_widths, start_from
-from .task import draw_by_weight, draw_per_picture
+from .task import draw_by_weight, draw_copies
 
 
 class StudentTask:
+    model_type = LLMMRDConfig.model_type
     uses_unlabelled = False
 
     @staticmethod
@@ -55,17 +56,17 @@ class StudentTask:
         self.model, self.store, self.options = model, store, options
         self.features = [store.features(row.post()) for row in rows]
         self.labels = torch.tensor([row.label for row in rows])
-        self.pictures = number_alike([row.picture for row in rows])
+        self.units = copy_units(rows)
         self.teacher = {view: teacher_targets(rows, view) for view in model.config.views}
-        self.weights = np.array(picture_weights(list(rows))) if any(row.weight != 1 for row in rows) else None
+        self.weights = copy_weights(rows) if any(row.weight != 1 for row in rows) else None
         for name, standardize in {} if options.init else model.standardizers().items():
             standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
-        """Every picture comes equally often, each time with a fresh post, so that a viral one drowns no other."""
+        """Every picture or text comes equally often, each time as a fresh post, so that a viral one drowns no other."""
         if self.weights is not None:
             return draw_by_weight(self.weights, rng)
-        return rng.permutation(draw_per_picture(self.pictures, self.options.posts_per_image, rng, repeat=True))
+        return rng.permutation(draw_copies(self.units, self.options.posts_per_image, rng, repeat=True))
 
     def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         device = self.model.device

@@ -13,6 +13,7 @@ from .options import TrainingOptions
 
 
 class Task(Protocol):
+    model_type: str
     uses_unlabelled: bool
     model: Any
 
@@ -32,17 +33,20 @@ class Task(Protocol):
         """The fake logit less the real one, as the pipeline would give them."""
 
 
-def draw_per_picture(pictures: np.ndarray, count: int, rng: np.random.Generator, repeat: bool) -> np.ndarray:
-    """Up to `count` random posts of each picture; 0 for all. With `repeat`, one with fewer makes up the number."""
-    order = rng.permutation(len(pictures))
+def draw_copies(units: np.ndarray, count: int, rng: np.random.Generator, repeat: bool) -> np.ndarray:
+    """Up to `count` random rows of each unit of copies; 0 for all. With `repeat`, a small unit makes up the number."""
+    shuffled = rng.permutation(len(units))
     if not count:
-        return order
-    order = order[np.argsort(pictures[order], kind="stable")]
-    _, starts, sizes = np.unique(pictures[order], return_index=True, return_counts=True)
-    if repeat:  # No more often than the mean picture has posts, so that distinct posts come once an epoch.
-        count = min(count, round(len(pictures) / len(sizes)))
-    turns: np.ndarray = np.arange(min(count, sizes.max()))[:, None]
-    return order[(starts + turns % sizes)[repeat | (turns < sizes)]]
+        return shuffled
+    by_unit = shuffled[np.argsort(units[shuffled], kind="stable")]
+    _, starts, sizes = np.unique(units[by_unit], return_index=True, return_counts=True)
+    if repeat:  # No more often than the mean unit has rows, so that distinct posts come once an epoch.
+        count = min(count, round(len(units) / len(sizes)))
+    drawn = []
+    for turn in range(min(count, sizes.max())):
+        rows = by_unit[starts + turn % sizes]
+        drawn.append(rows if repeat else rows[turn < sizes])
+    return np.concatenate(drawn)
 
 
 def draw_by_weight(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -10,11 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
-from dataset_scripts.corpus import Row, picture_weights
+from dataset_scripts.corpus import Row
 from modeling_shared.posts import LABELS, UNLABELLED
 from modeling_shared.wording import BUCKETS, count_grams
 
-from .calibration import fit_temperature
+from .calibration import Targets, fit_temperature
 from .data import even_weights, pick
 
 MIN_POSTS_A_GRAM = 2
@@ -43,19 +43,21 @@ def fit_wording(model: Any, train: list[Row], validation: list[Row], network_mar
     inputs, has_text = hstack([values, (values @ inherited)[:, None]], format="csr"), np.diff(held_out.indptr) > 0
 
     candidates, kinds = [], _kinds(model, validation)
+    targets = [Targets.of(pick(validation, kind)) for kind in kinds]
     for inverse_penalty in INVERSE_PENALTIES:
         regression = LogisticRegression(C=inverse_penalty, solver="liblinear", dual=True, tol=0.01, random_state=0)
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Validation judges the result.
             regression.fit(inputs, labels, sample_weight=weights)
         weight, bias = regression.coef_[0, :-1] + regression.coef_[0, -1] * inherited, regression.intercept_[0]
         margins = (held_values @ weight + bias) * has_text
-        losses, shares = zip(
-            *(_best_share(network_margins[kind], margins[kind], pick(validation, kind)) for kind in kinds), strict=True
-        )
+        best = [
+            _best_share(network_margins[kind], margins[kind], own) for kind, own in zip(kinds, targets, strict=True)
+        ]
+        losses, shares = zip(*best, strict=True)
         candidates.append((sum(losses), shares, weight, bias))
     _, shares, weight, bias = min(candidates, key=lambda candidate: candidate[0])
     model.wording.idf.copy_(torch.from_numpy(idf))
-    model.wording.weight[kept] = torch.from_numpy(weight).to(model.wording.weight)
+    model.wording.weight[kept] = torch.from_numpy(weight).float().to(model.wording.weight)
     model.wording.bias.fill_(bias)
     model.config.wording_share = shares[0]
     model.config.wording_share_with_picture = shares[1] if len(shares) > 1 else None
@@ -69,10 +71,10 @@ def _kinds(model: Any, rows: list[Row]) -> list[np.ndarray]:
     return [~has_picture, has_picture] if is_mixed and model.config.features_of("image") else [np.ones(len(rows), bool)]
 
 
-def _best_share(network: np.ndarray, wording: np.ndarray, rows: list[Row]) -> tuple[float, float]:
+def _best_share(network: np.ndarray, wording: np.ndarray, targets: Targets) -> tuple[float, float]:
     """The lowest loss, summed over the rows, and the share that gives it."""
-    losses = [fit_temperature((1 - share) * network + share * wording, rows)[1] for share in SHARES]
-    return min(losses) * sum(picture_weights(rows)), round(float(SHARES[np.argmin(losses)]), 1)
+    losses = [fit_temperature((1 - share) * network + share * wording, targets)[1] for share in SHARES]
+    return min(losses) * targets.weights.sum(), round(float(SHARES[np.argmin(losses)]), 1)
 
 
 def _log_counts(rows: list[Row], longest: int) -> csr_array:
