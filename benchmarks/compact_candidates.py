@@ -22,11 +22,11 @@ from dataset_scripts.copies import Copies, copy_weights, number_alike
 from dataset_scripts.splits import grouped_folds
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.experiments.baselines import FOLDS, out_of_fold
-from fake_news_detection.presets import SIGLIP
+from fake_news_detection.training.presets import SIGLIP
 from fake_news_detection.training.task import draw_copies
-from modeling_shared.fast_kernels import fast_kernels
-from modeling_shared.frozen_encoders import run_encoder
-from modeling_shared.memory_descriptors import MEAN, STD, Descriptors
+from fake_news_memory.descriptors import MEAN, STD, Descriptors
+from modeling_shared.encoders.fast_kernels import fast_kernels
+from modeling_shared.encoders.frozen_encoders import run_encoder
 
 from .timing import timed
 

@@ -19,7 +19,7 @@ from fake_news_detection.training.graph_task import GraphTask
 from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.graph import Graph
 from modeling_glpn.node_inputs import embeddings_of
-from modeling_shared.features import collate
+from modeling_shared.encoders.features import collate
 
 from .dense_graph import dense_adjacency
 from .timing import timed

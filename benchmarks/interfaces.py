@@ -21,9 +21,9 @@ from datasets import Dataset, Image
 
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import write_table
-from fake_news_detection.detection import load_pipeline
-from modeling_shared.feature_store import in_steps
-from modeling_shared.posts import LABELS
+from fake_news_detection.checkpoints import load_pipeline
+from modeling_shared.encoders.feature_store import in_steps
+from modeling_shared.posts.post import LABELS
 
 from .reposts import crop
 from .timing import timed

@@ -13,13 +13,12 @@ from scipy.special import expit
 
 from dataset_scripts.copies import Copies
 from dataset_scripts.storage import read_dataset
+from fake_news_detection.evaluation.metrics import compute_metrics
+from fake_news_detection.evaluation.predictions import raw_margins
 from fake_news_detection.experiments.baselines import TF_IDF_STRENGTH, probe_margins
 from fake_news_detection.experiments.results import mean_and_spread
-from fake_news_detection.metrics import compute_metrics
-from fake_news_detection.scoring import predict
-from fake_news_detection.training.calibration import fit_trust
 from fake_news_detection.training.data import hold_out
-from fake_news_detection.training.fitting import fit_detector
+from fake_news_detection.training.fitting import fit_calibration, fit_detector
 from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.options import TrainingOptions
 
@@ -43,9 +42,10 @@ def main() -> None:
             for init in (args.init, None):
                 options = TrainingOptions([], "unused", init=init, seed=seed)
                 parts = {"train": train, "validation": validation, "test": scored}
-                store, splits, _ = fit_detector(parts, options, make_accelerator(options))
-                fit_trust(store, splits, options)
-                margins[init].append(predict(store, scored).margins)
+                fitted = fit_detector(parts, options, make_accelerator(options))
+                fit_calibration(fitted, options)
+                calibration = fitted.store.model.config.calibration
+                margins[init].append(calibration.log_odds(raw_margins(fitted.store, scored)).numpy())
             is_train = np.arange(count + len(scored)) < count
             margins["TF-IDF"].append(probe_margins(rows + scored, is_train, None, TF_IDF_STRENGTH)[count:])
         cells = []

@@ -20,8 +20,8 @@ from PIL import Image
 from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset
 from fake_news_detection import Memory
-from fake_news_detection.detection import load_pipeline
-from modeling_shared.posts import LABELS, Post
+from fake_news_detection.checkpoints import load_pipeline
+from modeling_shared.posts.post import LABELS, Post
 
 from .reposts import HELD_OUT_EDITS, TUNED_EDITS, headline_card, repost, screenshot
 

@@ -16,12 +16,12 @@ import torch
 from torch.nn.functional import normalize
 
 from dataset_scripts.storage import read_dataset
-from modeling_shared.memory import Memory
-from modeling_shared.memory_descriptors import as_bytes
-from modeling_shared.memory_store import StoredPicture
-from modeling_shared.pictures import Picture
-from modeling_shared.posts import Post
-from modeling_shared.verdicts import Verdict
+from fake_news_memory.descriptors import as_bytes
+from fake_news_memory.memory import Memory
+from fake_news_memory.store.database import StoredPicture
+from fake_news_memory.store.verdicts import Verdict
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import Post
 
 from .reposts import TUNED_EDITS, repost
 from .timing import peak_gigabytes, timed

@@ -11,9 +11,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from modeling_shared.features import FEATURES, Tokens, collate, derive, source_of
-from modeling_shared.frozen_encoders import run_encoder
-from modeling_shared.posts import Post
+from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.encoders.features import FEATURES, Tokens, collate, derive, source_of
+from modeling_shared.encoders.frozen_encoders import run_encoder
+from modeling_shared.posts.post import Post
 
 BATCH_SIZE = 24
 
@@ -44,7 +45,8 @@ def encode_in_full(model: Any, posts: Sequence[Post]) -> dict[str, Tokens]:
     for name, source in sources.items():
         if source != name:
             features |= collate([{name: derive(name, source, tokens)} for tokens in states[source]], model.device)
-    return features | collate([model.read_wording(post.text) for post in posts], model.device)
+    store = FeatureStore(model)
+    return features | collate([store.wording(post) for post in posts], model.device)
 
 
 @torch.no_grad()

@@ -17,12 +17,12 @@ from accelerate.state import AcceleratorState
 from transformers import pipeline
 
 from dataset_scripts.storage import read_dataset
-from fake_news_detection.detection import load_pipeline
-from fake_news_detection.presets import MODELS
+from fake_news_detection.checkpoints import load_pipeline
 from fake_news_detection.training.options import TrainingOptions
+from fake_news_detection.training.presets import MODELS
 from fake_news_detection.training.run import train
-from modeling_shared.configuration_detector import TASK
-from modeling_shared.posts import Post
+from modeling_shared.detector.configuration_detector import TASK
+from modeling_shared.posts.post import Post
 
 from .paper_path import score_as_the_papers
 from .speed import as_input, is_complete

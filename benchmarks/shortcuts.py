@@ -15,9 +15,9 @@ import numpy as np
 
 from dataset_scripts.copies import copy_weights
 from dataset_scripts.storage import read_dataset
-from fake_news_detection.detection import load_pipeline
-from fake_news_detection.scoring import answers, predict
-from fake_news_detection.training.fitting import stored_features
+from fake_news_detection.checkpoints import load_pipeline
+from fake_news_detection.evaluation.predictions import score_rows
+from fake_news_detection.stored_features import stored_features
 
 
 def main() -> None:
@@ -39,7 +39,7 @@ def main() -> None:
     labels, weights = np.array([row.label for row in rows]), copy_weights(rows)
     store, _ = stored_features(detect.model, rows, "validation")
     for name, some in {"with pictures": rows, "without": [replace(row, picture=None) for row in rows]}.items():
-        scores = answers(store, some, predict(store, some).margins)[0]
+        scores = score_rows(store, some).probabilities
         real, fake = (np.average(scores, weights=weights * (labels == label)) for label in (0, 1))
         print(f"{name}: mean P(fake) {(real + fake) / 2:.2f}; real posts {real:.2f}, fakes {fake:.2f}")
 

@@ -14,13 +14,13 @@ import torch
 
 from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset
-from fake_news_detection.detection import load_pipeline
+from fake_news_detection.checkpoints import load_pipeline
 from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
 from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import run_epoch
 from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.student import StudentTask
-from modeling_shared.posts import Post
+from modeling_shared.posts.post import Post
 
 from .paper_path import BATCH_SIZE, score_as_the_papers
 from .timing import peak_gigabytes, timed

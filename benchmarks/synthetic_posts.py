@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from dataset_scripts.corpus import Row
-from modeling_shared.features import FEATURES
-from modeling_shared.pictures import Picture
-from modeling_shared.posts import Post
+from modeling_shared.encoders.features import FEATURES
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import Post
 
 
 class SyntheticStore:

@@ -6,7 +6,7 @@ from typing import Any
 from huggingface_hub import DatasetCard, DatasetCardData
 from yaml import YAMLError
 
-from .audit_report import describe, quoted
+from .audit.report import describe, quoted
 
 FORMAT_VERSION = 1
 _KEY = "fake_news_detection"

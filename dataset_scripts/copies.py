@@ -11,9 +11,9 @@ from scipy.fft import dctn
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from modeling_shared.pictures import DECODING_THREADS, Picture
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import clean_text
+from modeling_shared.posts.pictures import DECODING_THREADS, Picture
+from modeling_shared.posts.post import clean_text
+from modeling_shared.posts.post_error import PostError
 
 from .corpus import Row
 
@@ -62,6 +62,15 @@ def copy_units(rows: Sequence[Row]) -> np.ndarray:
 def copy_weights(rows: Sequence[Row]) -> np.ndarray:
     """Each row's weight, which the copies of a picture or a text divide among them."""
     return np.array([row.weight for row in rows]) / cluster_sizes(copy_units(rows))
+
+
+def has_near_copy(rows: list[Row], others: list[Row]) -> np.ndarray:
+    """For each of `rows`, whether its text or its picture has a near-copy among `others`."""
+    copies = Copies(rows + others)
+    found = np.zeros(len(rows), dtype=bool)
+    for clusters in (copies.near_text, copies.near_image):
+        found |= np.isin(clusters[: len(rows)], clusters[len(rows) :])
+    return found
 
 
 def cluster_sizes(clusters: np.ndarray) -> np.ndarray:

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from modeling_shared.pictures import Picture
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import UNLABELLED, Post, clean_text
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import UNLABELLED, Post, clean_text
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import repair_surrogates
 
 SPLITS = ("train", "validation", "test")
 
@@ -62,7 +63,7 @@ class Corpus:
 
     def add(self, row: Row) -> None:
         Post.of(row.text, row.picture)
-        row.text = row.text.encode(errors="replace").decode()  # Parquet cannot hold half an emoji.
+        row.text = repair_surrogates(row.text)
         row.picture = self.spool(row.picture)
         self.rows.append(row)
 

@@ -1,9 +1,6 @@
 import re
 from pathlib import Path
 
-# In place of a folder or a repo: the checkpoint that ships in the package.
-BUNDLED = "bundled"
-
 
 def is_repo_id(source: str | Path) -> bool:
     """Whether this is "owner/name" on the Hub, and not a path, or a slip in one, on this machine."""

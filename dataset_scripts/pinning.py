@@ -6,7 +6,7 @@ from pathlib import Path
 
 from huggingface_hub import HfApi, hf_hub_download, is_offline_mode
 
-from modeling_shared.atomic_files import write_text
+from modeling_shared.saving.atomic_files import write_text
 
 
 def pin_model(name: str) -> tuple[str, str | None, str]:

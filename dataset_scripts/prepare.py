@@ -5,19 +5,19 @@ from codecs import BOM_UTF8
 from itertools import chain, count
 from pathlib import Path
 
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.posts.post import LABELS, UNLABELLED
+from modeling_shared.posts.post_error import PostError
 
-from .audit import audit
+from .audit.findings import audit
 from .card import is_dataset
 from .copies import Copies, PictureHashes, hash_pictures
 from .corpus import SPLITS, Corpus
-from .earlier_answers import keep_answers
 from .sources import gossipcop, mediaeval, pheme, weibo, weibo21
 from .sources.benchmark_files import Download
 from .splits import TEST_SIZE, VALIDATION_SIZE, assign_splits
 from .storage import lock_dataset, read_dataset, write_dataset
 from .tables.writing import write_table, written_columns
+from .teacher.earlier_answers import keep_answers
 
 logger = logging.getLogger(__name__)
 

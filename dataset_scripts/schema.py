@@ -2,7 +2,7 @@
 
 from datasets import ClassLabel, Features, Image, List, Value
 
-from modeling_shared.posts import LABELS, VIEWS
+from modeling_shared.posts.post import LABELS, VIEWS
 
 POST_FEATURES = Features(
     id=Value("string"),

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .copies import copy_weights, number_alike
 from .corpus import Row

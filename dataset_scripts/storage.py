@@ -13,8 +13,8 @@ from datasets import Features
 from filelock import FileLock
 from huggingface_hub import snapshot_download
 
-from modeling_shared.atomic_files import move_file, staging_folder, write_text
-from modeling_shared.pictures import Picture
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.saving.atomic_files import move_file, staging_folder, write_text
 
 from .card import is_dataset, read_card, render_card
 from .corpus import SPLITS, Corpus, Row

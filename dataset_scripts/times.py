@@ -9,8 +9,8 @@ from datetime import UTC, date, datetime, timedelta
 import numpy as np
 from dateutil.parser import parse
 
-from modeling_shared.pictures import is_blank
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank
 
 from .corpus import Row
 

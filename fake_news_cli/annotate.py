@@ -3,7 +3,6 @@ from collections import Counter
 from pathlib import Path
 
 from dataset_scripts.corpus import SPLITS
-from dataset_scripts.labels import LabelReader
 from dataset_scripts.tables.records import TableOptions
 from dataset_scripts.tables.table_posts import column_name
 from dataset_scripts.teacher.annotating import annotate, estimate
@@ -11,7 +10,8 @@ from dataset_scripts.teacher.columns import editing
 from dataset_scripts.teacher.importing import IMPORTABLE, import_answers
 from dataset_scripts.teacher.jobs import DEFAULT_MAX_TOKENS, Job
 from dataset_scripts.teacher.prompts import LANGUAGES
-from modeling_shared.posts import VIEWS
+from modeling_shared.posts.labels import LabelReader
+from modeling_shared.posts.post import VIEWS
 
 from .arguments import add_file_arguments, add_label_arguments, at_least, command_parser
 from .teachers import add_teacher_arguments, open_teacher

@@ -21,7 +21,7 @@ def main(argv: list[str]) -> None:
     require("gradio", "app")
     from fake_news_detection.app.desk import Desk
     from fake_news_detection.app.page import serve
-    from fake_news_detection.detection import load_pipeline
+    from fake_news_detection.checkpoints import load_pipeline
 
     detect = load_pipeline(args.model, args.device, target_error=args.target_error, fake_share=args.fake_share)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that `kill` too deletes the uploads.

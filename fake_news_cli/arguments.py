@@ -5,9 +5,8 @@ import codecs
 from collections.abc import Callable
 from pathlib import Path
 
-from dataset_scripts.hub import BUNDLED
 from dataset_scripts.tables.table_posts import PostTable
-from modeling_shared.posts import LABELS
+from modeling_shared.posts.post import LABELS
 
 from .main import COMMANDS
 
@@ -17,7 +16,9 @@ def command_parser(name: str) -> argparse.ArgumentParser:
 
 
 def add_model_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", default=BUNDLED, help="a checkpoint's folder or Hub repo; default: the bundled one")
+    parser.add_argument(
+        "--model", default="bundled", help="a checkpoint's folder or Hub repo; default: the bundled one"
+    )
     parser.add_argument("--device", help="such as cpu or cuda:1; default: a GPU if there is one")
 
 

@@ -1,5 +1,5 @@
-from dataset_scripts.audit import audit, copies_in_other
-from dataset_scripts.audit_report import describe
+from dataset_scripts.audit.findings import audit, copies_in_other
+from dataset_scripts.audit.report import describe
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import json_line
 

@@ -1,11 +1,9 @@
 import argparse
 import logging
 import sys
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
-from functools import partial
-from itertools import islice
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from tqdm.auto import tqdm
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import check_output, json_line, write_table, written_columns
-from modeling_shared.memory_store import VerdictStore
+from fake_news_memory.store.database import VerdictStore
 
 from .arguments import (
     add_model_arguments,
@@ -65,33 +63,16 @@ def main(argv: list[str]) -> None:
         raise ValueError(f"{args.file} has no rows")
 
     # Imported late, so that --help and a bad file are answered at once.
-    from fake_news_detection.detection import by_risk, detect_records, load_pipeline
-    from fake_news_detection.processes import Processes
-    from fake_news_detection.result_journal import describe_run, result_journal
-    from fake_news_detection.second_opinion import SecondOpinion
+    from fake_news_detection.detection.records import by_risk
+    from fake_news_detection.detection.run import DetectOptions, table_results
+    from fake_news_detection.detection.second_opinion import SecondOpinion
 
-    processes = Processes()
-    if args.transductive and processes.count > 1:
-        raise ValueError("--transductive links all the rows, so it runs in one process")
-    if processes.count > 1 and not processes.rank:
-        logger.info("Scoring on %d processes", processes.count)
-    rule = {"target_error": args.target_error, "fake_share": args.fake_share}
-    detect = load_pipeline(args.model, args.device or processes.device, transductive=args.transductive, **rule)
+    options = DetectOptions(**{field.name: getattr(args, field.name) for field in fields(DetectOptions)})
     opinion = SecondOpinion(*open_teacher(args.teacher, args)) if args.teacher else None
-    with ExitStack() as stack:
-        journal = None
-        if args.output and not args.transductive and not processes.rank:
-            run = describe_run(detect.model, table, args.memory, (rule, args.teacher))
-            journal = stack.enter_context(result_journal(args.output, table, run))
-            if journal.kept:
-                logger.info("Resuming after row %d", journal.kept)
-        records = islice(table.records(), processes.from_first(journal.kept if journal else 0), None)
-        results = processes.map(partial(detect_records, table, detect, args.memory, opinion=opinion), records)
-        if processes.rank:
-            deque(results, maxlen=0)  # The first process writes them all.
-            return
-        results = _reporting(journal.followed_by(results) if journal else results, total)
-        _write(by_risk(results) if args.sort == "risk" else results, table, args)
+    with table_results(table, options, opinion) as results:
+        if results is not None:
+            reported = _reporting(results, total)
+            _write(by_risk(reported) if args.sort == "risk" else reported, table, args)
 
 
 def _check_output(output: Path, table: PostTable, overwrite: bool) -> None:

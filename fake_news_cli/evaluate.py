@@ -4,7 +4,7 @@ from pathlib import Path
 from dataset_scripts.corpus import SPLITS
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import json_line
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.posts.post import UNLABELLED
 
 from .arguments import add_model_arguments, add_overwrite_argument, add_rule_arguments, command_parser
 from .terminal import show_table
@@ -35,11 +35,12 @@ def main(argv: list[str]) -> None:
         logger.warning("warning: %d unlabelled rows are not scored", unlabelled)
     sources = [read_dataset(name) for name in args.trained_on] if args.trained_on else [corpus]
 
-    from fake_news_detection.detection import load_pipeline
-    from fake_news_detection.evaluation.scores import measure, score
+    from fake_news_detection.checkpoints import load_pipeline
+    from fake_news_detection.evaluation.predictions import score_rows
+    from fake_news_detection.evaluation.scores import measure
     from fake_news_detection.evaluation.summary import class_table, slice_table
     from fake_news_detection.extras import require
-    from fake_news_detection.training.fitting import stored_features
+    from fake_news_detection.stored_features import stored_features
 
     if args.report:
         require("matplotlib", "evaluate")
@@ -50,7 +51,7 @@ def main(argv: list[str]) -> None:
     model = load_pipeline(args.model, args.device, transductive=args.transductive).model
     rule = model.rule(args.target_error, args.fake_share)
     store, kept = stored_features(model, rows, args.split)
-    scored = score(store, kept, rule, args.transductive)
+    scored = score_rows(store, kept, rule, args.transductive)
     metrics = measure(scored, [row for source in sources for row in source.split("train")])
     if args.json:
         print(json_line({**metrics, "unreadable": len(rows) - len(kept)}, indent=2))

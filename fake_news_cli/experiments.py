@@ -1,15 +1,10 @@
 from dataclasses import fields
-from pathlib import Path
 
 from transformers import HfArgumentParser
 
-from dataset_scripts.storage import read_dataset
-from fake_news_detection.experiments.results import render
-from fake_news_detection.experiments.runs import Runs
-from fake_news_detection.experiments.tables import TABLES, Experiment
-from fake_news_detection.training.data import read_datasets
+from fake_news_detection.experiments.run_tables import run_tables
+from fake_news_detection.experiments.tables import TABLES
 from fake_news_detection.training.options import TrainingOptions
-from modeling_shared.atomic_files import write_text
 
 from .main import COMMANDS
 
@@ -33,17 +28,5 @@ def main(argv: list[str]) -> None:
     if args.simple_prompts and len(args.dataset) > 1:
         parser.error("--simple_prompts is a copy of one dataset, so name only that one")
 
-    output = Path(args.output_dir)
-    for dataset, corpus in read_datasets(args.dataset).items():
-        experiment = Experiment(Runs(corpus, given, output / "runs"), args.seeds)
-        if args.simple_prompts:
-            experiment.simple = Runs(read_dataset(args.simple_prompts), given, output / "runs")
-            if [row.id for row in experiment.simple.held_out] != [row.id for row in experiment.runs.held_out]:
-                raise ValueError(f"{args.simple_prompts} has other validation or test posts than {dataset}")
-        for table in args.tables:
-            path, heading = output / f"{dataset}-{table}.md", f"## {dataset}: {table}"
-            if path.exists() and not path.read_bytes().startswith(heading.encode()):
-                raise ValueError(f"{path} is not a table that we wrote; move it, or choose another --output_dir")
-            text = f"{heading}\n\n{render(table, experiment, not args.validation_only)}"
-            write_text(path, text)
-            print(text, flush=True)
+    for table in run_tables(given, args.tables, args.seeds, not args.validation_only, args.simple_prompts):
+        print(table, flush=True)

@@ -4,14 +4,12 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
-from dataset_scripts.corpus import Corpus
-from dataset_scripts.labels import LabelReader
 from dataset_scripts.tables.writing import check_output, json_line
-from dataset_scripts.verdict_tables import export_verdicts, read_verdicts
-from modeling_shared.memory_store import VerdictStore
-from modeling_shared.verdicts import FIELDS, Verdict
+from fake_news_memory.importing import add_verdicts
+from fake_news_memory.store.database import VerdictStore
+from fake_news_memory.store.tables import export_verdicts, read_verdicts
+from fake_news_memory.store.verdicts import FIELDS
+from modeling_shared.posts.labels import LabelReader
 
 from .arguments import (
     add_label_arguments,
@@ -25,8 +23,6 @@ from .arguments import (
 from .terminal import show_table
 
 logger = logging.getLogger(__name__)
-
-VERDICTS_PER_COMMIT = 256
 
 
 def main(argv: list[str]) -> None:
@@ -57,7 +53,7 @@ def _add(args: argparse.Namespace) -> None:
     """add the verdicts in a table or a prepared dataset; a known id gets its new verdict on the same post"""
     labels = LabelReader(args.fake_label, args.real_label)
     verdicts, report = read_verdicts(open_table(args.file, args), labels, whole_file_label(args), args.replace)
-    effects = _effects(verdicts, report, args) if verdicts else {}
+    totals = add_verdicts(verdicts, args.memory, report, args.replace) if verdicts else Counter()
     for origin, reason in report.left_out:
         logger.error("error: %s left out: %s", origin, reason)
     for remark, count in report.notes.items():
@@ -68,36 +64,12 @@ def _add(args: argparse.Namespace) -> None:
             "(--label-column), or for the whole file (--label fake, --label real)"
         )
 
-    if changes := [verdicts[origin] for origin, effect in effects.items() if effect != "unchanged"]:
-        _store(changes, args.memory, args.replace)
-    totals = Counter(effects.values())
     counts = f"{totals['added']:,} added, {totals['replaced']:,} replaced"
     if totals["unchanged"]:
         counts += f", {totals['unchanged']:,} unchanged"
     print(f"{counts}; {args.memory} has {len(VerdictStore(args.memory)):,} verdicts")
     if report.left_out:
         raise ValueError(f"{len(report.left_out):,} rows were left out; mend them and add the file again")
-
-
-def _effects(verdicts: dict[str, Verdict], report: Corpus, args: argparse.Namespace) -> dict[str, str]:
-    store = VerdictStore(args.memory)
-    effects = {}
-    for origin, verdict in verdicts.items():
-        with report.reading(origin):
-            effects[origin] = store.effect_of(verdict, args.replace)
-    return effects
-
-
-def _store(verdicts: list[Verdict], folder: Path, replace: bool) -> None:
-    # Imported late: only this needs the encoders.
-    from modeling_shared.feature_store import in_steps
-    from modeling_shared.memory import Memory
-
-    memory = Memory(folder)
-    with tqdm(desc="Adding", unit=" verdicts", total=len(verdicts), delay=2, mininterval=1) as bar:
-        for step in in_steps(verdicts, VERDICTS_PER_COMMIT):
-            memory.add(step, replace)
-            bar.update(len(step))
 
 
 def _remove(args: argparse.Namespace) -> None:

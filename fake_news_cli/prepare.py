@@ -1,9 +1,8 @@
 import logging
 from pathlib import Path
 
-from dataset_scripts.audit_report import describe
+from dataset_scripts.audit.report import describe
 from dataset_scripts.card import is_dataset
-from dataset_scripts.labels import LabelReader
 from dataset_scripts.prepare import (
     BENCHMARKS,
     check_output_folder,
@@ -14,6 +13,7 @@ from dataset_scripts.prepare import (
 from dataset_scripts.sources import table
 from dataset_scripts.splits import STRATEGIES, TEST_SIZE, VALIDATION_SIZE
 from dataset_scripts.tables.table_posts import ROLES, column_name
+from modeling_shared.posts.labels import LabelReader
 
 from .arguments import (
     add_label_arguments,

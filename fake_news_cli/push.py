@@ -12,6 +12,6 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
     validate_repo_id(args.repo)
 
-    from fake_news_detection.publishing import push
+    from fake_news_detection.publishing.pushing import push
 
     print(push(args.folder, args.repo, args.public, args.dry_run) or "A dry run: nothing was sent")

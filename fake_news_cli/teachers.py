@@ -4,7 +4,6 @@ import argparse
 from pathlib import Path
 
 from dataset_scripts.teacher.questions import Teacher
-from dataset_scripts.teacher.server import ServerTeacher
 
 from .arguments import at_least
 
@@ -21,10 +20,12 @@ def add_teacher_arguments(group: argparse._ActionsContainer) -> None:
 def open_teacher(name: str, args: argparse.Namespace, max_requests: int | None = None) -> tuple[Teacher, str]:
     """The teacher, and a name for it that holds no local path."""
     public_name = Path(name).name if Path(name).is_absolute() or Path(name).is_dir() else name
+    # Imported late, since each needs a library that is slow to load.
     if args.base_url:
-        return ServerTeacher(
-            name, args.base_url, args.concurrency, args.timeout, args.retries, max_requests
-        ), public_name
-    from dataset_scripts.teacher.local import LocalTeacher  # Only this one needs transformers.
+        from dataset_scripts.teacher.server import ServerTeacher
+
+        server = ServerTeacher(name, args.base_url, args.concurrency, args.timeout, args.retries, max_requests)
+        return server, public_name
+    from dataset_scripts.teacher.local import LocalTeacher
 
     return LocalTeacher(name, args.batch_size), public_name

@@ -3,15 +3,15 @@
 from transformers import AutoConfig, AutoModel, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
+from fake_news_memory.memory import Memory
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_shared.configuration_detector import TASK
-from modeling_shared.memory import Memory
+from modeling_shared.detector.configuration_detector import TASK
+from modeling_shared.encoders.processing_post import PostProcessor
 from modeling_shared.pipeline_detector import FakeNewsPipeline
-from modeling_shared.post_error import PostError
-from modeling_shared.processing_post import PostProcessor
+from modeling_shared.posts.post_error import PostError
 
 from .checkpoints import BUNDLED_FOLDER
 from .evaluation import METRICS

@@ -15,11 +15,11 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm.auto import tqdm
 
-from modeling_shared.atomic_files import atomic_file
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.features import FEATURES
-from modeling_shared.posts import Post
-from modeling_shared.processing_post import DECODED_SIDE, PREPROCESSING_VERSION
+from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.encoders.features import FEATURES, source_of
+from modeling_shared.encoders.processing_post import DECODED_SIDE, PREPROCESSING_VERSION
+from modeling_shared.posts.post import Post
+from modeling_shared.saving.atomic_files import atomic_file
 
 DEFAULT_MAX_GB = 20.0
 
@@ -93,13 +93,10 @@ class CachedFeatureStore(FeatureStore):
             name: {key: post for key, post in some.items() if int(key, 16) % processes == rank}
             for name, some in self.missing(posts).items()
         }
-        with tqdm(desc="Encoding", unit=" inputs", delay=1, mininterval=1, disable=rank > 0) as bar:
-
-            def advance(done: int, total: int) -> None:
-                bar.total = total
-                bar.update(done)
-
-            self.encode(missing, advance)
+        total = len(missing["image"] | missing["clip_image"]) + len(missing["text"]) + len(missing["clip_text"])
+        with tqdm(desc="Encoding", unit=" inputs", total=total, delay=1, mininterval=1, disable=rank > 0) as bar:
+            for count in self.fill_in_steps(missing):
+                bar.update(count)
         if processes == 1:  # Not while the others have still to read this share.
             self.cache.trim()
 
@@ -107,7 +104,7 @@ class CachedFeatureStore(FeatureStore):
         super().keep(name, self.cache.write(self._kind(name), tensors))
 
     def _kind(self, name: str) -> str:
-        source = self._source_of(name)
+        source = source_of(name, self.model.config.encoders)
         reference = self.model.config.encoders[FEATURES[source].encoder]
         is_text = FEATURES[source].modality == "text"
         size = self.processor.token_limit(source) if is_text else [reference.get("image_size"), DECODED_SIDE]

@@ -3,8 +3,8 @@
 import base64
 import io
 
-from modeling_shared.pictures import Picture
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post_error import PostError
 
 
 def data_url(content: bytes, kind: str) -> str:

@@ -1,1 +1,1 @@
-"""GLPN-LLM. These files become remote code: keep them flat, and import names, not modules."""
+"""GLPN-LLM. Checkpoints carry these files, under the rules of `modeling_shared`."""

@@ -2,7 +2,7 @@ from dataclasses import field
 from typing import Any
 
 from modeling_llm_mrd.configuration_llm_mrd import view_features
-from modeling_shared.configuration_detector import DetectorConfig
+from modeling_shared.detector.configuration_detector import DetectorConfig
 
 VARIANTS = ("glpn-llm", "glpn", "fcn", "fcn-lp", "fcn-lp-llm", "llm")
 
@@ -22,7 +22,8 @@ class GLPNLLMConfig(DetectorConfig):
     """
 
     model_type = "glpn_llm"
-    model_code = "modeling_glpn.GLPNLLMModel"
+    model_module = "modeling_glpn.modeling_glpn"
+    model_class = "GLPNLLMModel"
 
     variant: str = "glpn-llm"
     modalities: list[str] = field(default_factory=lambda: ["text", "image"])
@@ -46,9 +47,16 @@ class GLPNLLMConfig(DetectorConfig):
         super().__post_init__(**kwargs)
 
     @property
-    def trusted_share(self) -> float:
+    def reads_verdicts(self) -> bool:
+        return self.variant.endswith("llm")
+
+    def trusted_share(self, pseudo_label_share: float | None = None) -> float:
         """The share of the LLM's verdicts that this variant uses."""
-        return 1.0 if self.variant == "llm" else self.pseudo_label_share * self.variant.endswith("llm")
+        if self.variant == "llm":
+            return 1.0
+        if not self.reads_verdicts:
+            return 0.0
+        return self.pseudo_label_share if pseudo_label_share is None else pseudo_label_share
 
     @property
     def embedding_width(self) -> int:

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from modeling_shared.modeling_detector import cross_entropy
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.detector.modeling_detector import cross_entropy
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .configuration_glpn import GLPNLLMConfig
 from .graph import Graph

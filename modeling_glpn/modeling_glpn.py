@@ -4,14 +4,13 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.utils import ModelOutput
 
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_shared.features import Tokens, collate
-from modeling_shared.modeling_detector import DetectorModel, cross_entropy
-from modeling_shared.posts import LABELS, UNLABELLED
-from modeling_shared.standardize import Standardize
+from modeling_shared.detector.modeling_detector import DetectorModel, DetectorOutput, cross_entropy
+from modeling_shared.detector.standardize import Standardize
+from modeling_shared.encoders.features import Tokens, collate
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .configuration_glpn import GLPNLLMConfig
 from .masked_loss import Masking, network_loss
@@ -25,20 +24,14 @@ NEIGHBOURS_SHOWN = 10
 
 
 @dataclass
-class GLPNLLMOutput(ModelOutput):
+class GLPNLLMOutput(DetectorOutput):
     """
     Args:
-        logits: (posts, 2), real then fake, calibrated.
         linked: for each post, the training posts that it has an edge to, nearest first, and their cosines.
-        wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
         pooler_output: each post's own projection X'W, before any propagation.
     """
 
-    loss: Tensor | None = None
-    logits: Tensor | None = None
     linked: list[tuple[Tensor, Tensor]] | None = None
-    wording_margins: Tensor | None = None
-    pooler_output: Tensor | None = None
 
 
 class GLPNLLMModel(DetectorModel):
@@ -85,6 +78,7 @@ class GLPNLLMModel(DetectorModel):
         labels: Tensor | None = None,
         features: dict[str, Tokens] | None = None,
         transductive: bool = False,
+        pseudo_label_share: float | None = None,
         masking: Masking | None = None,
         **inputs: Tensor,
     ) -> GLPNLLMOutput:
@@ -92,6 +86,7 @@ class GLPNLLMModel(DetectorModel):
         Args:
             labels: (posts,): 0 real, 1 fake, -1 unlabelled. They are targets, and never enter the graph.
             features: the encoders' outputs, in place of the processor's `inputs`.
+            pseudo_label_share: in place of the config's.
             masking: take the loss of a training step on the graph's own posts instead.
             inputs: may also hold `node_features` (posts, feature_size), and `pseudo_label` and `pseudo_confidence`.
         """
@@ -99,15 +94,18 @@ class GLPNLLMModel(DetectorModel):
             return GLPNLLMOutput(loss=self._masked_loss(masking))
         # Which posts are linked must not depend on the precision that training happens to use.
         with torch.autocast(self.device.type, enabled=False):
-            return self._score(self._read_inputs(inputs) if features is None else features, labels, transductive)
+            features = self._read_inputs(inputs) if features is None else features
+            return self._score(features, labels, transductive, self.config.trusted_share(pseudo_label_share))
 
-    def _score(self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool) -> GLPNLLMOutput:
+    def _score(
+        self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool, trusted_share: float
+    ) -> GLPNLLMOutput:
         vectors, ends = embeddings_of(features, self.config.embedding_width)
         nodes = self.node_features(vectors, ends, self._own_features(features))
         trusted = torch.full_like(ends[:, 0], UNLABELLED)
         if "verdict" in features and (transductive or self.config.variant == "llm"):
             verdicts = features["verdict"].values[features["verdict"].rows, 0]
-            trusted = most_confident(verdicts, self.config.trusted_share, self.config.seed)
+            trusted = most_confident(verdicts, trusted_share, self.config.seed)
 
         threshold = self.config.similarity_threshold
         new = NewPosts(vectors, ends, ends.new_zeros(2, 0), self.graph.index.search(vectors, threshold))
@@ -122,10 +120,7 @@ class GLPNLLMModel(DetectorModel):
         if transductive:
             logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, slots)
         loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
-        logits, wording_margins = self.final_logits(logits, features)
-        return GLPNLLMOutput(
-            loss=loss, logits=logits, linked=linked, wording_margins=wording_margins, pooler_output=nodes
-        )
+        return GLPNLLMOutput(loss=loss, linked=linked, pooler_output=nodes, **self.calibrated_outputs(logits, features))
 
     def node_features(self, vectors: Tensor, ends: Tensor, own: Tensor | None) -> Tensor:
         """x_i, standardised: the posts' `own` features, or t_i (+) v_i with zeros for what a post lacks."""
@@ -140,7 +135,7 @@ class GLPNLLMModel(DetectorModel):
 
     def read_extras(self, post: Mapping[str, Any], transductive: bool) -> dict[str, Tensor]:
         extras = {}
-        if self.config.variant == "llm" or (transductive and self.config.trusted_share):
+        if self.config.variant == "llm" or (transductive and self.config.reads_verdicts):
             extras["verdict"] = torch.tensor([read_verdict(post)])
         if column := self.config.feature_column:
             extras["node"] = read_vector(post.get(column), column, self.config.feature_size)[None]
@@ -221,7 +216,7 @@ class GLPNLLMModel(DetectorModel):
     def _read_inputs(self, inputs: dict[str, Any]) -> dict[str, Tokens]:
         names = {"node_features": self.config.feature_column, "pseudo_label": None, "pseudo_confidence": None}
         given = {names[name] or name: torch.as_tensor(inputs.pop(name)).tolist() for name in names if name in inputs}
-        features = self.encode(**inputs)
+        features = self.features_of_batch(**inputs)
         if given:
             posts = [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]
             features |= collate([self.read_extras(post, transductive=True) for post in posts], self.device)

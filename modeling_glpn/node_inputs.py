@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from modeling_shared.features import Tokens
-from modeling_shared.post_error import PostError
+from modeling_shared.encoders.features import Tokens
+from modeling_shared.posts.post_error import PostError
 
 MODALITIES = ("text", "image")
 

@@ -7,29 +7,29 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from modeling_shared.pictures import is_blank
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.posts.labels import OUR_LABELS
+from modeling_shared.posts.post import UNLABELLED
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank
 
-_SPELLINGS = {**{name: number for number, name in enumerate(LABELS)}, "0": 0, "1": 1, "-1": UNLABELLED}
 NO_CONFIDENCE = -1.0
 
 
 def read_verdict(post: Mapping[str, Any]) -> tuple[int, float]:
     """A post's `pseudo_label` (0 real, 1 fake, as everywhere) and `pseudo_confidence`."""
-    label, confidence = post.get("pseudo_label"), post.get("pseudo_confidence")
-    spelling = "-1" if is_blank(label) else str(label).strip().lower().removesuffix(".0")
-    if spelling not in _SPELLINGS:
-        raise PostError(f"pseudo_label is fake (1), real (0) or empty, not {label!r}")
+    label = OUR_LABELS.get(post.get("pseudo_label"))
+    if label is None:
+        raise PostError(f"pseudo_label is fake (1), real (0) or empty, not {post['pseudo_label']!r}")
+    confidence = post.get("pseudo_confidence")
     if is_blank(confidence):
-        return _SPELLINGS[spelling], NO_CONFIDENCE
+        return label, NO_CONFIDENCE
     try:
         number = float(str(confidence))
     except ValueError:
         number = math.nan
     if not 0 <= number <= 1:
         raise PostError(f"pseudo_confidence is from 0 to 1, not {confidence!r}")
-    return _SPELLINGS[spelling], number
+    return label, number
 
 
 def most_confident(verdicts: Tensor, share: float, seed: int) -> Tensor:

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from modeling_shared.fast_kernels import fast_kernels
+from modeling_shared.encoders.fast_kernels import fast_kernels
 
 SKETCH_WIDTH = 128
 ROWS_PER_BLOCK, COLUMNS_PER_BLOCK = 1024, 4096

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .graph import Graph
 from .similarity import VectorIndex, unit

@@ -1,1 +1,1 @@
-"""LLM-MRD's student. These files become remote code: keep them flat, and import names, not modules."""
+"""LLM-MRD's student. Checkpoints carry these files, under the rules of `modeling_shared`."""

@@ -4,7 +4,7 @@ from torch import Tensor, nn
 from .configuration_llm_mrd import LLMMRDConfig
 
 
-class Calibration(nn.Module):
+class ViewCalibration(nn.Module):
     """d_v = MLP_v(concat(f_text, f_image, f_cross)) (equation 4), which the model adds to f_v (equation 5)."""
 
     def __init__(self, config: LLMMRDConfig) -> None:

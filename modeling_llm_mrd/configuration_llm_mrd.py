@@ -1,8 +1,8 @@
 from dataclasses import field
 from typing import Any
 
-from modeling_shared.configuration_detector import DetectorConfig
-from modeling_shared.posts import VIEWS
+from modeling_shared.detector.configuration_detector import DetectorConfig
+from modeling_shared.posts.post import VIEWS
 
 VIEW_ENCODERS = {"text": "text", "image": "image", "cross": "clip"}
 VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
@@ -24,7 +24,8 @@ class LLMMRDConfig(DetectorConfig):
     """
 
     model_type = "llm_mrd"
-    model_code = "modeling_llm_mrd.LLMMRDModel"
+    model_module = "modeling_llm_mrd.modeling_llm_mrd"
+    model_class = "LLMMRDModel"
 
     views: list[str] = field(default_factory=lambda: list(VIEWS))
     distilled_views: list[str] = field(default_factory=lambda: list(VIEWS))

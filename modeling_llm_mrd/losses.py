@@ -7,7 +7,7 @@ the same in any batch, and accumulated gradients equal those of one large batch.
 from torch import Tensor
 from torch.nn import functional
 
-from modeling_shared.modeling_detector import cross_entropy
+from modeling_shared.detector.modeling_detector import cross_entropy
 
 from .configuration_llm_mrd import LLMMRDConfig
 

@@ -1,16 +1,13 @@
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
-from transformers.utils import ModelOutput
 
-from modeling_shared.features import FEATURES, Tokens, source_of
-from modeling_shared.modeling_detector import DetectorModel, cross_entropy
-from modeling_shared.standardize import Standardize
+from modeling_shared.detector.modeling_detector import DetectorModel, DetectorOutput, cross_entropy
+from modeling_shared.encoders.features import FEATURES, Tokens, source_of
 
-from .calibration import Calibration
+from .calibration import ViewCalibration
 from .configuration_llm_mrd import VIEW_ENCODERS, VIEW_FEATURES, LLMMRDConfig
 from .fusion import Fusion
 from .losses import branch_loss, distillation_loss
@@ -18,11 +15,10 @@ from .views import CrossView, TokenView
 
 
 @dataclass
-class LLMMRDOutput(ModelOutput):
+class LLMMRDOutput(DetectorOutput):
     """
     Args:
         loss: L_total, when labels were given.
-        logits: (posts, 2), real then fake, calibrated.
         pooler_output: F_final, (posts, d).
         view_logits: (posts, views, 2), from each view alone before calibration, in the order of `config.views`.
         view_mask: (posts, views), False where a post lacks the view.
@@ -31,18 +27,13 @@ class LLMMRDOutput(ModelOutput):
         view_norms: (posts, views), the length of each view f_v.
         corrected_logits: (posts, views, 2), from each view after its correction; trained for distilled views only.
         losses: the terms of `loss`, unweighted: "final", "branch" and "distill_<view>".
-        wording_margins: (posts,), the wording model's own log-odds of fake, where the checkpoint has one.
     """
 
-    loss: Tensor | None = None
-    logits: Tensor | None = None
-    pooler_output: Tensor | None = None
     view_logits: Tensor | None = None
     view_mask: Tensor | None = None
     fusion_shares: Tensor | None = None
     correction_norms: Tensor | None = None
     losses: dict[str, Tensor] | None = None
-    wording_margins: Tensor | None = None
     view_norms: Tensor | None = None
     corrected_logits: Tensor | None = None
 
@@ -69,7 +60,7 @@ class LLMMRDModel(DetectorModel):
             if not {source_of(name, config.encoders) for name in VIEW_FEATURES[view]} <= readable:
                 raise ValueError(f'the {view} view needs config.encoders["{VIEW_ENCODERS[view]}"]')
             self.views[view] = CrossView(config) if view == "cross" else TokenView(config.width_of(view), config)
-        self.calibration = Calibration(config)
+        self.calibration = ViewCalibration(config)
         self.fusion = Fusion(config)
         self.dropout = nn.Dropout(config.dropout)
         self.classifier = nn.Linear(size, 2)
@@ -95,7 +86,7 @@ class LLMMRDModel(DetectorModel):
             teacher: for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), NaN where a post
                 has none. They are targets of the loss, and never reach the logits.
         """
-        features = self.encode(**inputs) if features is None else features
+        features = self.features_of_batch(**inputs) if features is None else features
         views, present = self._read_views(features)
         corrections = self.calibration(views) * present[..., None]
         calibrated = views + corrections
@@ -112,17 +103,15 @@ class LLMMRDModel(DetectorModel):
             distillation = self._distillation_losses(calibrated, corrected_logits, present, labels, teacher or {})
             loss = final + branch + self.config.distillation_weight * sum(distillation.values())
             losses = {"final": final, "branch": branch, **distillation}
-        logits, wording_margins = self.final_logits(logits, features)
         return LLMMRDOutput(
             loss=loss,
-            logits=logits,
+            **self.calibrated_outputs(logits, features),
             pooler_output=fused,
             view_logits=view_logits,
             view_mask=present,
             fusion_shares=shares,
             correction_norms=corrections.norm(dim=-1),
             losses=losses,
-            wording_margins=wording_margins,
             view_norms=views.norm(dim=-1),
             corrected_logits=corrected_logits,
         )
@@ -152,23 +141,6 @@ class LLMMRDModel(DetectorModel):
             }
             for post, mask in zip(numbers.tolist(), output.view_mask.tolist(), strict=True)
         ]
-
-    @torch.no_grad()
-    def start_neutral(self) -> None:
-        """Begin training with even attention, no corrections and no opinion: few posts cannot undo a random start."""
-        for name, parameter in self.named_parameters():
-            if re.search(r"classifier|\.query\.|corrections\.\d\.3|cross\.(agreement|attention\.out_proj)", name):
-                parameter.zero_()
-        if self.fusion.attention is not None:
-            self.fusion.attention.in_proj_weight[: self.config.hidden_size].zero_()  # The query's third.
-
-    def standardizers(self) -> dict[str, Standardize]:
-        """The module that standardises each feature, for training to fit."""
-        found: dict[str, Any] = {view: self.views[view].standardize for view in ("text", "image") if view in self.views}
-        if "cross" in self.views:
-            cross = self.views["cross"]
-            found.update(clip_text=cross.standardize_text, clip_image=cross.standardize_image)
-        return found
 
     def _read_views(self, features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
         """The views (posts, views, d), zero where absent, and which are present (posts, views)."""

@@ -4,8 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from modeling_shared.features import Tokens
-from modeling_shared.standardize import Standardize
+from modeling_shared.detector.standardize import Standardize
+from modeling_shared.encoders.features import Tokens
 
 from .configuration_llm_mrd import LLMMRDConfig
 

@@ -15,10 +15,12 @@ from safetensors.torch import save_file
 
 from dataset_scripts.storage import read_dataset
 from fake_news_cli.main import main as fake_news
-from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_model, read_metrics, save_checkpoint
-from fake_news_detection.scoring import score_rows
-from fake_news_detection.training.fitting import stored_features
-from modeling_shared.run_records import CARD_FILE, METRICS_FILE
+from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_model, read_metrics
+from fake_news_detection.evaluation.predictions import measure_rows
+from fake_news_detection.publishing.saving import save_checkpoint
+from fake_news_detection.stored_features import stored_features
+from modeling_shared.saving.atomic_files import atomic_file
+from modeling_shared.saving.checkpoint_files import CARD_FILE, METRICS_FILE
 
 # Weibo21 is for research only: it is never trained on, and is scored where Weibo, which it overlaps, is left out.
 BENCHMARKS = ("mediaeval", "pheme", "weibo", "gossipcop")
@@ -27,7 +29,7 @@ LEFT_OUT = {"gossipcop": ["gossipcop"], "weibo": ["weibo", "weibo21"], "pheme": 
 SETTINGS = ["--modality_dropout", "0.3", "--patience", "2", "--batch_size", "128"]
 # It will mostly meet feeds unlike its benchmarks, so it is warier of calling a post real.
 SETTINGS += ["--familiar_share", "0.9"]
-SHIPPED = ("config.json", "processor_config.json", METRICS_FILE, CARD_FILE)
+SHIPPED = ("config.json", "processor_config.json", METRICS_FILE)
 
 
 def trained(folder: Path, datasets: list[Path]) -> Any:
@@ -51,7 +53,7 @@ def main() -> None:
         )
         for name in scored:
             corpus = read_dataset(args.data / name)
-            metrics["left_out"][name] = score_rows(*stored_features(other, corpus.split("test"), "test"))
+            metrics["left_out"][name] = measure_rows(*stored_features(other, corpus.split("test"), "test"))
 
     with tempfile.TemporaryDirectory() as scratch:
         save_checkpoint(model, staged := Path(scratch, "bundled"), metrics)
@@ -60,8 +62,8 @@ def main() -> None:
             shutil.copyfile(staged / name, BUNDLED_FOLDER / name)
         shutil.copyfile(staged / CARD_FILE, BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
     halves = {key: one.half() if one.is_floating_point() else one for key, one in model.trained_state().items()}
-    save_file(halves, BUNDLED_FOLDER / "model.safetensors", {"format": "pt"})
-    (BUNDLED_FOLDER / "model.safetensors").chmod(0o644)
+    with atomic_file(BUNDLED_FOLDER / "model.safetensors") as staged:
+        save_file(halves, staged, {"format": "pt"})
 
 
 if __name__ == "__main__":

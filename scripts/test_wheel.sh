@@ -14,8 +14,7 @@ git clone --quiet "$root" source
 pip wheel --quiet --no-deps ./source
 pip install --quiet --constraint oldest.txt "$(echo ./*.whl)[dev]"
 
-mkdir -p work/model_cards
-mv source/{tests,benchmarks,docs,examples,train_accelerate.py,pyproject.toml,LICENSE,*.md} work
-mv source/model_cards/*.md work/model_cards
+mkdir work
+mv source/{tests,benchmarks,docs,examples,model_cards,train_accelerate.py,pyproject.toml,LICENSE,*.md} work
 cd work
-OMP_NUM_THREADS=1 pytest --deselect tests/test_docs.py::test_links_lead_somewhere "$@"  # Some lead into the source.
+OMP_NUM_THREADS=1 pytest --real-models --deselect tests/test_docs.py::test_links_lead_somewhere "$@"  # Some lead into the source.

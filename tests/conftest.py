@@ -19,6 +19,15 @@ os.environ.update(HF_HOME=str(HOME), HF_HUB_OFFLINE="1", HF_UPDATE_DOWNLOAD_COUN
 os.environ["CUDA_VISIBLE_DEVICES"] = "-1"
 
 
+def pytest_addoption(parser):
+    parser.addoption("--real-models", action="store_true", help="also run the tests that download pretrained models")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("real_models") and not item.config.getoption("--real-models"):
+        pytest.skip("downloads pretrained models; pass --real-models")
+
+
 def pytest_configure():
     from hypothesis import settings
 

@@ -6,6 +6,7 @@ import random
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from accelerate.state import AcceleratorState
@@ -13,6 +14,7 @@ from PIL import Image, ImageDraw
 
 from fake_news_cli.main import main
 
+ROOT = Path(__file__).parents[1]
 FAKE_WORDS = ["shock", "secret", "miracle", "aliens", "exposed", "hoax"]
 REAL_WORDS = ["council", "report", "weather", "library", "budget", "ferry"]
 ENCODERS = [

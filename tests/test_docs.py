@@ -1,5 +1,3 @@
-"""With the real encoders (2 GB), which are downloaded into the usual cache."""
-
 import json
 import re
 import shutil
@@ -7,11 +5,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
 from conftest import REAL_ENVIRONMENT
 from safetensors.torch import load_file
 
 from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_config, read_metrics
-from model_cards.render import render_card
+from fake_news_detection.publishing.cards import render_card
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,6 +41,7 @@ assert (repost["evidence"][0]["id"], repost["label"], repost["unsure"]) == ("a",
 """
 
 
+@pytest.mark.real_models
 def test_the_examples_run_in_order(tmp_path):
     """Those fenced as `bash` or `python`. The ones marked `sh` or `py` need a benchmark, a server or the Hub."""
     blocks = [one for page in PAGES for one in re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S)]
@@ -70,5 +70,4 @@ def test_the_bundled_checkpoint_is_small_and_holds_no_post():
     assert not parts & {"graph", "encoders"}
     metrics = read_metrics("bundled")
     assert "weibo21" not in metrics["training"]["datasets"]
-    for card in (BUNDLED_FOLDER / "README.md", ROOT / "model_cards" / "bundled.md"):
-        assert card.read_text() == render_card(load_config("bundled"), metrics, "bundled")
+    assert (ROOT / "model_cards" / "bundled.md").read_text() == render_card(load_config("bundled"), metrics, "bundled")

@@ -7,7 +7,7 @@ import torch
 import transformers as tf
 from helpers import FAKE_WORDS, REAL_WORDS
 
-from modeling_shared.memory_descriptors import ENCODERS
+from fake_news_memory.descriptors import ENCODERS
 
 LAYERS = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 VISION = {**LAYERS, "image_size": 32, "patch_size": 8}
@@ -67,6 +67,10 @@ def fill_hub_cache(cache):
     }
     wide = tf.SiglipConfig(text_config=text, vision_config={**VISION, "hidden_size": 48})
     repos["tiny/wide"] = [tf.SiglipModel(wide), tf.SiglipImageProcessorPil(size=SQUARE)]
+    for_int16 = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1}
+    repos["tiny/bert-256"] = [tf.BertModel(tf.BertConfig(**text | for_int16)), tokenizer()]
+    siglip = tf.SiglipModel(tf.SiglipConfig(text_config=text, vision_config=VISION | for_int16))
+    repos["tiny/siglip-256"] = [siglip, tf.SiglipImageProcessorPil(size=SQUARE)]
     # As wide as the real ones, so that they can open a memory that those wrote.
     real_width = {"hidden_size": 384, "num_hidden_layers": 1}
     repos[ENCODERS["text"]["repo"]] = [tf.BertModel(tf.BertConfig(**text | real_width)), tokenizer()]

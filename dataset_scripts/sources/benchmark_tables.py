@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from modeling_shared.posts.labels import LabelReader
+
 from ..corpus import Corpus, Row
-from ..labels import LabelReader
 from ..tables.reading import read_table
 from ..tables.records import Record, TableOptions
 from .benchmark_files import Download, check_one_file_per_split, split_in_name

@@ -3,10 +3,11 @@
 import json
 from pathlib import Path
 
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.labels import LabelReader
+from modeling_shared.posts.post import FAKE
+from modeling_shared.posts.post_error import PostError
 
 from ..corpus import Corpus, Row
-from ..labels import FAKE, LabelReader
 from .benchmark_files import Download
 from .benchmark_tables import ONE_IS_FAKE, ZERO_IS_FAKE, Layout, find_layout, read_layout
 from .post_files import read_post_files

@@ -3,11 +3,11 @@
 import re
 from pathlib import Path
 
-from modeling_shared.pictures import Picture
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.labels import LabelReader
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post_error import PostError
 
 from ..corpus import Corpus, Row
-from ..labels import LabelReader
 from ..tables.records import Record
 from .benchmark_files import Download, split_in_name, without_copies
 from .benchmark_tables import GRAPH_FILES, ZERO_IS_FAKE, Layout, find_layout, note_graph_files, read_records

@@ -3,7 +3,7 @@
 import json
 from pathlib import Path
 
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.post_error import PostError
 
 from ..corpus import Corpus, Row
 from .benchmark_files import SPLIT_PATTERN, Download, check_one_file_per_split, split_in_name

@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 
-from modeling_shared.pictures import Picture
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import FAKE, REAL
 
-from ..labels import FAKE, REAL
 from .archives import is_archive, is_named_for_pictures, list_archive
 from .benchmark_files import Download, files_under
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.post_error import PostError
 
 from ..corpus import Corpus, Row
 from .benchmark_files import Download

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from modeling_shared.pictures import Picture
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import UNLABELLED
 
 from ..corpus import Corpus
 from .picture_index import PictureIndex, as_path, label_of_folder

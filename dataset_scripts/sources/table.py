@@ -1,14 +1,16 @@
 """A user's own table."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from modeling_shared.pictures import is_blank
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import LABELS, UNLABELLED, is_rounded_id
+from modeling_shared.posts.labels import SPOKEN_LABELS, LabelReader
+from modeling_shared.posts.post import FAKE, LABELS, REAL, UNLABELLED
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank
 
 from ..corpus import Corpus, Row
-from ..labels import FAKE, REAL, LabelReader, label_in_name
+from ..ids import is_rounded_id
 from ..schema import POST_FEATURES, TEACHER_FEATURES
 from ..tables.reading import table_files
 from ..tables.records import Record, fold
@@ -69,7 +71,7 @@ def labels_by_file(table: PostTable, label: int | None) -> dict[Path, int]:
     files = [file for _, file in table_files(table.path)]
     if label is not None:
         return dict.fromkeys(files, label)
-    named = {file: label_in_name(file.name) for file in files}
+    named = {file: _label_in_name(file.name) for file in files}
     return named if set(named.values()) == {REAL, FAKE} else {}
 
 
@@ -85,6 +87,13 @@ def label_of(
         raise PostError(f"it is labelled {LABELS[own]}, and its file {LABELS[by_file]}")
     corpus.notes[f"are labelled {LABELS[by_file]}, as all of {record.file.name} is"] += 1
     return by_file
+
+
+def _label_in_name(name: str) -> int:
+    """The label that a file's name gives, as in Fake.csv or news_true.json; UNLABELLED if none, or both."""
+    words = re.findall(r"(?:non|not)?[ _-]?[^\W\d_]+", name.casefold())
+    labels = {label for label in map(SPOKEN_LABELS.get, words) if label is not None} - {UNLABELLED}
+    return labels.pop() if len(labels) == 1 else UNLABELLED
 
 
 def _split(record: Record, table: PostTable) -> str | None:

@@ -3,8 +3,9 @@
 from pathlib import Path
 from statistics import mean
 
+from modeling_shared.posts.post import FAKE, REAL
+
 from ..corpus import Corpus, Row
-from ..labels import FAKE, REAL
 from ..tables.text_files import open_text
 from .benchmark_files import Download, split_in_name
 from .benchmark_tables import GRAPH_FILES, ONE_IS_FAKE, ZERO_IS_FAKE, Layout, find_layout, read_layout

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from modeling_shared.pictures import is_blank
+from modeling_shared.posts.values import is_blank
 
 from .errors import TableError
 from .records import Record, TableOptions, fold, numbered_column

@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from modeling_shared.pictures import is_blank
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank
 
 from .errors import TableError
 

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from huggingface_hub.constants import HF_HUB_CACHE
 
-from modeling_shared.pictures import Picture, is_blank, is_url
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank, is_url
 
-from .downloads import download_picture
 from .errors import TableError
 from .exports import undo_meta_escaping
 from .reading import is_json, locate_table, read_table
@@ -55,7 +55,7 @@ class PostTable:
             self.columns = _numbered_columns(self.columns)
         self.root = self._picture_root()
         self._read_picture = lru_cache(maxsize=10_000)(self._read_picture_file)
-        self._download = lru_cache(maxsize=16)(download_picture)
+        self._fetch_picture = lru_cache(maxsize=16)(self._download_picture)
 
     def names(self, role: str) -> tuple[str, ...]:
         return (self.columns[role],) if role in self.columns else ROLES.get(role, (role,))
@@ -122,10 +122,12 @@ class PostTable:
         is_download = root.is_relative_to(Path(HF_HUB_CACHE).resolve()) and root.parent.name == "snapshots"
         return root.parent.parent if is_download else root
 
-    def _fetch_picture(self, url: str) -> Picture | None:
+    def _download_picture(self, url: str) -> Picture | None:
         if not self.allow_urls:
             raise PostError(f"image {url} is a URL, which is fetched only with --allow-urls")
-        return Picture.of(self._download(url))
+        from .downloads import download_picture  # Late: few tables need an HTTP client.
+
+        return Picture.of(download_picture(url))
 
     def _read_picture_file(self, folder: Path, name: str) -> Picture | None:
         if "\0" in name or len(name) > MAX_PATH_CHARACTERS:

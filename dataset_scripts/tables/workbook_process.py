@@ -26,4 +26,4 @@ if __name__ == "__main__":
     try:
         print_rows(Path(sys.argv[1]), *sys.argv[2:])
     except CalamineError as error:
-        sys.exit(f"is empty, damaged or not a spreadsheet: {error}")
+        sys.exit(f"is empty, damaged, too large or not a spreadsheet: {error}")

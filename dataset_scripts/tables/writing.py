@@ -9,7 +9,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from modeling_shared.atomic_files import atomic_file
+from modeling_shared.posts.values import repair_surrogates
+from modeling_shared.saving.atomic_files import atomic_file
 
 OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -23,7 +24,7 @@ def json_line(cells: Any, indent: int | None = None) -> str:
     """JSON that any file or terminal can take."""
     text = json.dumps(_without_nan(cells), ensure_ascii=False, default=str, indent=indent)
     text = _RAW_CONTROL.sub(lambda control: f"\\u{ord(control[0]):04x}", text)
-    return text.encode(errors="replace").decode()  # No encoding can write half an emoji.
+    return repair_surrogates(text)
 
 
 def check_output(path: Path) -> None:

@@ -4,9 +4,10 @@ import math
 import re
 from itertools import accumulate
 
-from modeling_shared.posts import HAN
+from modeling_shared.posts.labels import SPOKEN_LABELS
+from modeling_shared.posts.post import HAN
+from modeling_shared.posts.values import repair_surrogates
 
-from ..labels import FAKE, REAL
 from .prompts import count_han
 from .questions import Answer
 
@@ -20,23 +21,13 @@ _REFUSAL = re.compile(
     r"|\W*(很|非常)?(抱歉|对不起)?\W*我(无法|不能|没法)(帮|协助|回答|提供|处理|分析|满足|完成|查看)",
     re.IGNORECASE,
 )
-_WORDS = {
-    "fake": FAKE,
-    "false": FAKE,
-    "假": FAKE,
-    "虚假": FAKE,
-    "谣言": FAKE,
-    "real": REAL,
-    "true": REAL,
-    "真": REAL,
-    "真实": REAL,
-}
+_VERDICT_WORDS = ("fake", "false", "real", "true", "虚假", "谣言", "真实", "假", "真")
 # The verdict opens a line or a sentence, perhaps after a lead-in, and ends a clause. A mere mention is none, as in
 # "I don't think this is real", "Real-world evidence", "fake or real" or "真伪难辨".
 _VERDICT = re.compile(
     r"(?:(?:^|[.!。\n])\W{0,20}(?:(?:this|it|(?:this|the) (?:post|news|claim)) is)?"
     r"|(?:reply|answer|verdict|label|detection|回答|结论|判断)[\"'*\]]*(?: is|\s*[:：,]))[\W_]{0,20}?"
-    r"(fake|false|real|true|虚假|谣言|真实|假|真)(?: news|的)?(?=\s*(?:$|\n|[^\w\s/?？-]|\d|confidence|- ))",
+    rf"({'|'.join(_VERDICT_WORDS)})(?: news|的)?(?=\s*(?:$|\n|[^\w\s/?？-]|\d|confidence|- ))",
     re.IGNORECASE,
 )
 _CONFIDENCE = re.compile(
@@ -53,14 +44,14 @@ def read_chain(answer: Answer) -> str:
     # Chinese counts three characters to a word.
     if count_han(text) // 3 + len(re.findall(rf"[^\W{HAN}]+", text)) < MIN_CHAIN_WORDS:
         raise UnusableAnswer("empty or one word")
-    return text.encode(errors="replace").decode()
+    return repair_surrogates(text)
 
 
 def read_verdict(answer: Answer) -> tuple[int, float | None]:
     """The label, and its confidence: from token probabilities if there are any, else as stated, else None."""
     text = _said(answer)
     found = list(_VERDICT.finditer(text[:VERDICT_CHARACTERS]))
-    labels = {_WORDS[match[1].lower()] for match in found}
+    labels = {SPOKEN_LABELS.meanings[match[1].lower()] for match in found}
     if len(labels) != 1:
         raise UnusableAnswer("no clear verdict")
     label = labels.pop()
@@ -83,8 +74,8 @@ def _token_confidence(answer: Answer, from_end: int, label: int) -> float | None
     choices = next((choices for (_, choices), end in zip(answer.tokens, ends, strict=True) if end > start >= 0), {})
     mass = [0.0, 0.0]
     for token, log_probability in choices.items():
-        if (word := token.strip(" \n*\"'").lower()) in _WORDS:
-            mass[_WORDS[word]] += math.exp(min(log_probability, 0))
+        if (word := token.strip(" \n*\"'").lower()) in _VERDICT_WORDS:
+            mass[SPOKEN_LABELS.meanings[word]] += math.exp(min(log_probability, 0))
     # With the other word unlisted, 1 would tie with every other sure answer; the word's own probability does not.
     return min(1.0, mass[label] / (sum(mass) if all(mass) else 1)) if mass[label] else None
 

@@ -5,21 +5,12 @@ import io
 import time
 from email.utils import parsedate_to_datetime
 from typing import Any
-from urllib.parse import urlsplit
 
 from .questions import Answer, Question, pixels_of
 
 TOP_LOGPROBS = 5  # The most that every server allows.
 # Fields that some models refuse by name. OpenAI's reasoning models refuse all three.
 OPTIONAL_FIELDS = ("max_tokens", "temperature", "logprobs")
-
-
-def completions_url(base_url: str) -> str:
-    url = urlsplit(base_url)
-    if url.scheme not in ("http", "https") or not url.hostname:
-        raise ValueError("--base-url must start with http:// or https://, as in http://localhost:8000/v1")
-    path = url.path.rstrip("/").removesuffix("/chat/completions") or "/v1"
-    return url._replace(path=f"{path}/chat/completions").geturl()
 
 
 def request_body(question: Question, model: str, refused_fields: frozenset[str]) -> dict[str, Any]:

@@ -2,20 +2,17 @@
 
 import sys
 
-from modeling_shared.posts import VIEWS
+from modeling_shared.posts.post import VIEWS
 
 from ..corpus import Corpus
-
-DEFAULT_EMBEDDER = (
-    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2@e8f8c211226b894fcb81acc59f3b34ba3efd5f42"
-)
+from ..pretrained import MINILM
 
 
 def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
     """Embed the chains that have no vector yet. Another embedder than the dataset's redoes them all."""
     teacher = corpus.about.setdefault("teacher", {})
     current = teacher["embeddings"][0]["embedder"] if "embeddings" in teacher else None
-    embedder = embedder or current or DEFAULT_EMBEDDER
+    embedder = embedder or current or MINILM
     todo = [
         (row, f"{view}_reasoning")
         for row in corpus.rows
@@ -28,8 +25,8 @@ def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
     # Imported here: it takes seconds, and importing verdicts needs none of it.
     from sentence_transformers import SentenceTransformer
 
-    from modeling_shared.encoder_sources import quiet_transformers
-    from modeling_shared.fast_kernels import fast_kernels
+    from modeling_shared.encoders.encoder_sources import quiet_transformers
+    from modeling_shared.encoders.fast_kernels import fast_kernels
 
     repo, _, revision = embedder.partition("@")
     with quiet_transformers():

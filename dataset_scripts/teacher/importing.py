@@ -5,11 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from modeling_shared.post_error import PostError
-from modeling_shared.posts import UNLABELLED, VIEWS, is_rounded_id
+from modeling_shared.posts.labels import LabelReader
+from modeling_shared.posts.post import UNLABELLED, VIEWS
+from modeling_shared.posts.post_error import PostError
 
 from ..corpus import Corpus, Row
-from ..labels import LabelReader
+from ..ids import is_rounded_id
 from ..tables.reading import read_table
 from ..tables.records import Record, TableOptions
 from .answers import UnusableAnswer, read_chain

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from modeling_shared.posts import VIEWS
+from modeling_shared.posts.post import VIEWS
 
 from ..corpus import SPLITS, Corpus, Row
 from .prompts import PLACEHOLDER, fill, language_of, load_prompts

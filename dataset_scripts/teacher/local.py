@@ -9,8 +9,8 @@ import torch
 from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, Qwen2_5_VLProcessor
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
-from modeling_shared.encoder_sources import quiet_transformers
-from modeling_shared.pictures import Picture
+from modeling_shared.encoders.encoder_sources import quiet_transformers
+from modeling_shared.posts.pictures import Picture
 
 from ..pinning import pin_model
 from .chat_protocol import TOP_LOGPROBS

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 
-from modeling_shared.posts import HAN
+from modeling_shared.posts.post import HAN
 
 MAX_POST_CHARACTERS = 4000
 PLACEHOLDER = "{post}"

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from PIL import Image
 
-from modeling_shared.pictures import Picture
+from modeling_shared.posts.pictures import Picture
 
 MAX_PICTURE_SIDE = 896
 MIN_PICTURE_SIDE = 28  # Qwen's patch; thinner pictures are refused by its processor.

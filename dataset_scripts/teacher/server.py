@@ -9,12 +9,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
 
-import httpx2
+from modeling_shared.posts.post_error import PostError
 
-from modeling_shared.post_error import PostError
-
-from .chat_protocol import OPTIONAL_FIELDS, completions_url, read_completion, request_body, retry_after
-from .credentials import KEY_VARIABLE, api_key_for
+from .chat_client import ChatClient, NoReply
+from .chat_protocol import OPTIONAL_FIELDS, read_completion, request_body, retry_after
+from .credentials import KEY_VARIABLE
 from .questions import Answer, Question, TeacherError
 
 logger = logging.getLogger(__name__)
@@ -22,7 +21,6 @@ logger = logging.getLogger(__name__)
 FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 30.0
 MAX_RETRY_AFTER_SECONDS = 600
 MAX_FAILURES_IN_A_ROW = 20
-MAX_RESPONSE_BYTES = 2**24
 
 
 class Retry(TeacherError):
@@ -49,8 +47,9 @@ class ServerTeacher:
     ) -> None:
         """`max_requests` counts retries too, since a request that timed out may still be billed."""
         self.identity = self.model = model
-        self.url, self.key = completions_url(base_url), api_key_for(base_url)
-        self.concurrency, self.timeout, self.retries = concurrency, timeout, retries
+        self.client = ChatClient(base_url, timeout, concurrency)
+        self.concurrency = concurrency
+        self.retries = retries
         self._budget = None if max_requests is None else threading.Semaphore(max_requests)
         self._refused_fields: frozenset[str] = frozenset()
         self._quiet_until = 0.0
@@ -58,19 +57,14 @@ class ServerTeacher:
 
     def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
         """A new question goes out only once an answer has been taken, so a crash loses at most `concurrency`."""
-        headers = {"Authorization": f"Bearer {self.key}"} if self.key else {}
-        limits = httpx2.Limits(max_connections=self.concurrency, max_keepalive_connections=self.concurrency)
         waiting, failures_in_a_row, reason_to_stop = iter(questions), 0, None
         in_flight: dict[Future[Answer], Question] = {}
         self._stopped.clear()
-        with (
-            httpx2.Client(headers=headers, timeout=self.timeout, limits=limits) as client,
-            ThreadPoolExecutor(self.concurrency) as pool,
-        ):
+        with ThreadPoolExecutor(self.concurrency) as pool:
             try:
                 while True:
                     for question in islice(waiting, 0 if reason_to_stop else self.concurrency - len(in_flight)):
-                        in_flight[pool.submit(self._answer, client, question)] = question
+                        in_flight[pool.submit(self._answer, question)] = question
                     if not in_flight:
                         break
                     for future in wait(in_flight, return_when=FIRST_COMPLETED).done:
@@ -91,17 +85,17 @@ class ServerTeacher:
         if reason_to_stop:
             raise reason_to_stop
 
-    def _answer(self, client: httpx2.Client, question: Question) -> Answer:
+    def _answer(self, question: Question) -> Answer:
         for attempt in range(self.retries):
             try:
-                return self._request(client, question)
+                return self._request(question)
             except Retry:
                 self._stopped.wait(
                     min(FIRST_BACKOFF_SECONDS * 2**attempt, MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
                 )
-        return self._request(client, question)
+        return self._request(question)
 
-    def _request(self, client: httpx2.Client, question: Question, suspects: frozenset[str] = frozenset()) -> Answer:
+    def _request(self, question: Question, suspects: frozenset[str] = frozenset()) -> Answer:
         # One Retry-After quiets every thread: the limit is the account's, not the question's.
         while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stopped.wait(pause):
             pass
@@ -109,10 +103,11 @@ class ServerTeacher:
             raise NotSent
         try:
             body = request_body(question, self.model, suspects | self._refused_fields)
+            status, text, wait_header = self.client.complete(body)
         except PostError as error:
             raise TeacherError(str(error)) from None
-        response, text = self._post(client, body)
-        status = response.status_code
+        except NoReply as error:
+            raise Retry(str(error)) from None
         if status == 200:
             try:
                 answer = read_completion(json.loads(text))
@@ -124,27 +119,13 @@ class ServerTeacher:
             return answer
         if status in (400, 422) and (named := [name for name in OPTIONAL_FIELDS if name in body and name in text]):
             # An error may merely echo the request, so a field is dropped for good only if that helps.
-            return self._request(client, question, suspects.union(named))
+            return self._request(question, suspects.union(named))
         if status in (408, 409, 429) or status >= 500:
-            if (seconds := retry_after(response.headers.get("Retry-After"))) > MAX_RETRY_AFTER_SECONDS:
+            if (seconds := retry_after(wait_header)) > MAX_RETRY_AFTER_SECONDS:
                 raise Hopeless(f"HTTP {status}: the server asks for a wait of {seconds:.0f} s; run again after it")
             self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
             raise Retry(f"HTTP {status}")
-        said = ascii(text.replace(self.key, "***") if self.key else text)[1:-1][:200]
+        said = ascii(text.replace(self.client.key, "***") if self.client.key else text)[1:-1][:200]
         if status in (400, 413, 422):
             raise TeacherError(f"HTTP {status}: {said}")
         raise Hopeless(f"HTTP {status}: {said}. Check --base-url, --teacher and ${KEY_VARIABLE}")
-
-    def _post(self, client: httpx2.Client, body: dict[str, object]) -> tuple[httpx2.Response, str]:
-        deadline, data = time.monotonic() + self.timeout, bytearray()
-        try:
-            with client.stream("POST", self.url, json=body) as response:
-                for piece in response.iter_bytes():
-                    data += piece
-                    if len(data) > MAX_RESPONSE_BYTES or time.monotonic() > deadline:
-                        raise Retry("the reply is too long or too slow")
-        except httpx2.TimeoutException:
-            raise Retry(f"no reply within {self.timeout:g} s") from None
-        except httpx2.RequestError as error:
-            raise Retry(f"the server cannot be reached ({type(error).__name__})") from None
-        return response, data.decode(errors="replace")

@@ -8,27 +8,21 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch import Tensor
-
 from dataset_scripts.copies import Copies
 from dataset_scripts.corpus import Row
 from dataset_scripts.tables.table_posts import PostTable
-from modeling_shared.claim_matching import MIN_QUOTING_COSINE
-from modeling_shared.feature_store import in_steps
-from modeling_shared.memory import Memory
-from modeling_shared.memory_descriptors import DescribedPicture
-from modeling_shared.memory_search import MIN_PICTURE_COSINE
-from modeling_shared.pictures import Picture
+from fake_news_memory.memory import Memory
+from fake_news_memory.search import Fingerprint
+from modeling_shared.encoders.feature_store import in_steps
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
-from modeling_shared.posts import Post
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import Post
 
-from ..detection import detect_records, readable_post
+from ..detection.records import detect_records, readable_post
 
 MAX_QUEUE_ROWS = 10_000
 # A queue holds the models for this many posts at a time, so that other people's posts get a turn.
 POSTS_PER_TURN = 32
-MIN_COSINES = {"text": MIN_QUOTING_COSINE, "image": MIN_PICTURE_COSINE}
 
 
 @dataclass
@@ -37,7 +31,7 @@ class Item:
     text: str
     post: Post | None  # None where the row could not be scored.
     result: Result
-    vectors: dict[str, Tensor]  # The memory's, to tell which verdicts might match it.
+    fingerprint: Fingerprint | None  # To tell which verdicts might match it.
     group: int = 0
     verdict: str | None = None
 
@@ -53,7 +47,7 @@ class Item:
 class Desk:
     def __init__(self, detect: FakeNewsPipeline, folder: Path) -> None:
         self.detect, self.memory = detect, Memory(folder)
-        self.memory.descriptors.borrow(detect.model.encoders, detect.processor)
+        self.memory.share_encoders(detect.model.encoders, detect.processor)
         self._models = threading.Lock()  # A tokenizer's settings change from call to call.
 
     def score(self, text: str | None, image: Any) -> Result:
@@ -70,7 +64,7 @@ class Desk:
             {"note": note} if note else {}
         )
         with self._models:
-            earlier = self.memory.store.verdicts_on(post)
+            earlier = self.memory.verdicts_on(post)
             return self.memory.add([verdict | given for verdict in earlier or [{}]])[0]
 
     def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:
@@ -85,8 +79,8 @@ class Desk:
                 posts = [
                     None if "error" in one else readable_post(table, r) for r, one in zip(step, results, strict=True)
                 ]
-                vectors = self._vectors(posts)
-            for record, post, result, own in zip(step, posts, results, vectors, strict=True):
+                fingerprints = self._fingerprints(posts)
+            for record, post, result, own in zip(step, posts, results, fingerprints, strict=True):
                 items.append(Item(len(items) + 1, table.text(record) if post else "", post, result, own))
         _group(items)
         return items
@@ -101,8 +95,12 @@ class Desk:
     def refresh(self, items: list[Item], judged: Post, label: str) -> None:
         """Score again those items that are near enough to a post just judged to match it."""
         with self._models:
-            (theirs,) = self._vectors([judged])
-        near = [(item, item.post) for item in items if item.post and _might_match(item.vectors, theirs)]
+            (theirs,) = self.memory.fingerprints([judged])
+        near = [
+            (item, item.post)
+            for item in items
+            if item.post and item.fingerprint and item.fingerprint.might_match(theirs)
+        ]
         for step in in_steps(near, POSTS_PER_TURN):
             with self._models:
                 results = self.detect([{"text": i.text, "image": post.picture} for i, post in step], memory=self.memory)
@@ -111,17 +109,9 @@ class Desk:
                 if item.verdict and post == judged:  # One post has one verdict: the latest.
                     item.verdict = label
 
-    def _vectors(self, posts: Sequence[Post | None]) -> list[dict[str, Tensor]]:
-        descriptors, found = self.memory.descriptors, []
-        texts = descriptors.texts(post.text for post in posts if post and post.text)
-        pictures = descriptors.pictures((post.picture for post in posts if post and post.picture), to_look_up=True)
-        for post in posts:
-            picture = pictures[post.picture] if post and post.picture else None
-            found.append(
-                ({"text": texts[post.text][None]} if post and post.text else {})
-                | ({"image": picture.vectors} if isinstance(picture, DescribedPicture) else {})
-            )
-        return found
+    def _fingerprints(self, posts: Sequence[Post | None]) -> list[Fingerprint | None]:
+        fingerprints = iter(self.memory.fingerprints([post for post in posts if post]))
+        return [next(fingerprints) if post else None for post in posts]
 
 
 def ranked(items: list[Item]) -> list[Item]:
@@ -134,13 +124,6 @@ def ranked(items: list[Item]) -> list[Item]:
     return sorted(
         items,
         key=lambda i: (i.post is None, i.is_settled, -risks[i.group], i.group, -(i.result["fake_probability"] or 0)),
-    )
-
-
-def _might_match(ours: dict[str, Tensor], theirs: dict[str, Tensor]) -> bool:
-    # Less a margin, since stored vectors are rounded.
-    return any(
-        torch.max(ours[side] @ theirs[side].T) > MIN_COSINES[side] - 0.01 for side in ours.keys() & theirs.keys()
     )
 
 

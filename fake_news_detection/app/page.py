@@ -11,7 +11,7 @@ from markupsafe import escape
 
 from dataset_scripts.tables.errors import TableError
 from dataset_scripts.tables.writing import write_table
-from modeling_shared.posts import LABELS, Post
+from modeling_shared.posts.post import LABELS, Post
 
 from .desk import Desk, Item
 from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel

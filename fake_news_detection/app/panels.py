@@ -7,11 +7,11 @@ from typing import Any
 
 from jinja2 import Template
 
-from modeling_shared.memory import Memory
-from modeling_shared.pictures import Picture
+from fake_news_memory.memory import Memory
 from modeling_shared.pipeline_detector import Result
+from modeling_shared.posts.pictures import Picture
 
-from ..detection import RESULT_KEYS
+from ..detection.records import RESULT_KEYS
 from ..thumbnails import thumbnail_url
 from .desk import Item, ranked
 

@@ -6,8 +6,8 @@ from pathlib import Path, PureWindowsPath
 from gradio_client.utils import strip_invalid_filename_characters
 
 from dataset_scripts.tables.table_posts import PostTable
-from modeling_shared.pictures import Picture
-from modeling_shared.post_error import PostError
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post_error import PostError
 
 
 class UploadedTable(PostTable):
@@ -23,7 +23,7 @@ class UploadedTable(PostTable):
         # A browser sends a file's name without its folder.
         self.ambiguous = {name for name, paths in cells.items() if len(paths) > 1}
 
-    def _fetch_picture(self, url: str) -> Picture | None:
+    def _download_picture(self, url: str) -> Picture | None:
         raise PostError(f"image {url} is a URL, which the app does not fetch; upload the picture")
 
     def _read_picture_file(self, folder: Path, name: str) -> Picture | None:

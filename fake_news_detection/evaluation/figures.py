@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.manifold import TSNE
 from sklearn.metrics import ConfusionMatrixDisplay, RocCurveDisplay
 
-from modeling_shared.posts import LABELS
+from modeling_shared.posts.post import LABELS
 
-from ..metrics import CALIBRATION_BINS
-from .scores import Scored
+from .metrics import CALIBRATION_BINS
+from .predictions import Scored
 
 COLOURS = ("#0072b2", "#d55e00")
 MAX_POINTS = 1500

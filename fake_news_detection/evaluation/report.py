@@ -10,12 +10,12 @@ from jinja2 import Template
 from matplotlib.figure import Figure
 
 from dataset_scripts.copies import copy_units
-from modeling_shared.atomic_files import write_text
-from modeling_shared.posts import LABELS
+from modeling_shared.posts.post import LABELS
+from modeling_shared.saving.atomic_files import write_text
 
 from ..thumbnails import data_url, thumbnail_url
 from .figures import FIGURES
-from .scores import Scored
+from .predictions import Scored
 from .summary import class_table, slice_table
 
 WORST_ERRORS = 20

@@ -1,33 +1,18 @@
-"""A checkpoint's answers on a split, and their metrics: overall, and slice by slice."""
+"""The metrics of a checkpoint's answers: overall, and slice by slice."""
 
 from collections import Counter
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
-from dataset_scripts.copies import copy_units
+from dataset_scripts.copies import copy_units, has_near_copy
 from dataset_scripts.corpus import Row
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.trust import Rule
 
-from ..metrics import compute_intervals, compute_metrics
-from ..scoring import answers, predict
-from ..training.data import has_near_copy
+from .metrics import compute_intervals, compute_metrics
+from .predictions import Scored
 
 MAX_SLICES = 20
-
-
-class Scored(NamedTuple):
-    rows: list[Row]
-    labels: np.ndarray
-    probabilities: np.ndarray
-    unsure: np.ndarray
-    embeddings: np.ndarray
-
-
-def score(store: FeatureStore, rows: list[Row], rule: Rule, transductive: bool = False) -> Scored:
-    margins, embeddings = predict(store, rows, transductive)
-    return Scored(rows, np.array([row.label for row in rows]), *answers(store, rows, margins, rule), embeddings)
 
 
 def measure(scored: Scored, training_rows: list[Row]) -> dict[str, Any]:
@@ -49,13 +34,13 @@ def measure(scored: Scored, training_rows: list[Row]) -> dict[str, Any]:
     return {**metrics_of(np.ones(len(scored.rows), bool)), "slices": slices}
 
 
-def _slicings(rows: list[Row], training_rows: list[Row]) -> dict[str, np.ndarray]:
+def _slicings(rows: Sequence[Row], training_rows: list[Row]) -> dict[str, np.ndarray]:
     found = {by: _commonest([getattr(row, by) for row in rows]) for by in ("event", "domain")}
     found["modality"] = [
         "no image" if not r.picture else "text and image" if r.post().text else "no text" for r in rows
     ]
     if training_rows:
-        found["near-copy in training"] = ["yes" if has else "no" for has in has_near_copy(rows, training_rows)]
+        found["near-copy in training"] = ["yes" if has else "no" for has in has_near_copy(list(rows), training_rows)]
     return {by: np.array(values, dtype=object) for by, values in found.items() if set(values) != {"(none)"}}
 
 

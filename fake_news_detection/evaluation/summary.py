@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from model_cards.render import SCORES
+from .metrics import SCORES
 
 Table = tuple[list[str], list[list[str]]]
 

@@ -8,7 +8,7 @@ from sklearn.preprocessing import StandardScaler
 
 from dataset_scripts.copies import copy_weights
 from dataset_scripts.corpus import Row
-from modeling_shared.feature_store import FeatureStore
+from modeling_shared.encoders.feature_store import FeatureStore
 
 from ..training.data import pick
 

@@ -13,8 +13,8 @@ from transformers import (
 )
 
 from dataset_scripts.pinning import pin_model
-from modeling_shared.atomic_files import staging_folder
-from modeling_shared.encoder_sources import quiet_transformers
+from modeling_shared.encoders.encoder_sources import quiet_transformers
+from modeling_shared.saving.atomic_files import staging_folder
 
 SHAPE = {"hidden_size": 384, "intermediate_size": 384, "num_attention_heads": 6, "num_hidden_layers": 0}
 IMAGE_SIZE = 144

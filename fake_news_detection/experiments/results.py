@@ -7,9 +7,8 @@ from scipy.special import expit
 
 from dataset_scripts.copies import copy_units, copy_weights
 from dataset_scripts.corpus import Row
-from model_cards.render import SCORES
 
-from ..metrics import compute_metrics, resample, weighted_scores
+from ..evaluation.metrics import SCORES, compute_metrics, resample, weighted_scores
 from .tables import TABLES, Experiment, Lines
 
 TEST_SCORES = {"accuracy": "test accuracy", "f1_fake": "F1 fake", "f1_real": "F1 real", "auc": "AUC"}

@@ -17,14 +17,14 @@ from dataset_scripts.copies import Copies
 from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.pinning import pin_model
 from dataset_scripts.splits import grouped_folds
-from modeling_shared.atomic_files import atomic_file
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.posts.post import UNLABELLED
+from modeling_shared.saving.atomic_files import atomic_file
 
+from ..evaluation.predictions import network_margins, raw_margins, score_rows
 from ..feature_cache import CachedFeatureStore, FeatureCache
-from ..scoring import answers, predict
-from ..training.calibration import fit_trust
+from ..stored_features import load_features
 from ..training.data import Splits, hold_out, pick, usable_splits
-from ..training.fitting import TASKS, digest_rows, fit_detector, load_features
+from ..training.fitting import TASKS, digest_rows, fit_calibration, fit_detector
 from ..training.hardware import make_accelerator
 from ..training.options import TrainingOptions
 from .baselines import FOLDS, PROBE_STRENGTHS, TF_IDF_STRENGTH, out_of_fold, probe_inputs, probe_margins
@@ -61,16 +61,19 @@ class Runs:
         def run() -> Margins:
             train = self.splits["train"] + (self.unlabelled if TASKS[options.model].uses_unlabelled else [])
             train = [replace(row, columns={}) if without_chains else row for row in train]
-            store, splits, _ = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
-            config, rows = store.model.config, splits["validation"] + splits["test"]
-            fit_trust(store, splits, options)
-            found = {"default": predict(store, rows).margins}
-            unsure = answers(store, rows, found["default"])[1]
-            config.update({"wording_share": 0.0, "temperature": 1.0, "bias": 0.0})
-            found["network"] = predict(store, rows).margins
+            fitted = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
+            fit_calibration(fitted, options)
+            store, splits = fitted.store, fitted.splits
+            rows = splits["validation"] + splits["test"]
+            margins = raw_margins(store, rows)
+            found = {
+                "default": store.model.config.calibration.log_odds(margins).numpy(),
+                "network": margins.network.numpy(),
+            }
+            unsure = score_rows(store, rows).unsure
             for share in self._shares(options) if store.model.has_graph else ():
-                config.pseudo_label_share = share
-                each = [predict(store, splits[name], True).margins for name in ("validation", "test") if splits[name]]
+                parts = [splits[name] for name in ("validation", "test") if splits[name]]
+                each = [network_margins(store, part, transductive=True, pseudo_label_share=share) for part in parts]
                 found[f"transductive {share}"] = np.concatenate(each)
             spread = {name: _spread(values, rows, self.held_out) for name, values in found.items()}
             return spread | {"unsure": 1 - _spread(~unsure, rows, self.held_out)}  # An unread row is not decided.
@@ -102,8 +105,10 @@ class Runs:
             for fold in range(FOLDS):
                 train, validation = hold_out(pick(rows, folds != fold), self.groups[folds != fold], seed)
                 parts: Splits = {"train": train, "validation": validation, "test": pick(rows, folds == fold)}
-                store, splits, _ = fit_detector(parts, options, make_accelerator(options))
-                margins += _spread(predict(store, splits["test"]).margins, splits["test"], rows)
+                fitted = fit_detector(parts, options, make_accelerator(options))
+                fold_rows = fitted.splits["test"]
+                mixed = fitted.mixture.log_odds(raw_margins(fitted.store, fold_rows))
+                margins += _spread(mixed.numpy(), fold_rows, rows)
             return {"default": margins}
 
         return self._once(["cross-validated", _identity(options)], run)

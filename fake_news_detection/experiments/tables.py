@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
-from modeling_shared.posts import VIEWS
+from modeling_shared.posts.post import VIEWS
 
 from .plain_encoders import plain_encoders
 from .runs import PSEUDO_LABEL_SHARES, Runs

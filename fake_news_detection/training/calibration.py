@@ -1,6 +1,7 @@
 """Make scores mean what they say, from labelled posts held out of training."""
 
 import math
+from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,17 +10,20 @@ from scipy.optimize import minimize, minimize_scalar
 
 from dataset_scripts.copies import copy_weights
 from dataset_scripts.corpus import Row
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.trust import choose_rule, unfamiliar_kinds
+from modeling_shared.detector.familiarity import unfamiliar_kinds
+from modeling_shared.detector.margins import Calibration
+from modeling_shared.detector.modeling_detector import DetectorModel
+from modeling_shared.detector.unsure_rule import choose_rule
+from modeling_shared.encoders.feature_store import FeatureStore
 
-from ..scoring import distances_of, predict
-from .data import Splits
-from .familiarity import fit_familiarity
-from .options import TrainingOptions
+from ..evaluation.predictions import raw_margins
+from .familiarity import update_summary
 
 LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 # The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
 BIAS_SPREAD = 0.25
+# Of validation, the share that is within a limit on the distance from training.
+FAMILIAR_SHARE = 0.975
 # Away from its training posts, a model's "fake" fails first.
 FAMILIAR_SHARE_IF_FAKE = 0.85
 
@@ -39,49 +43,63 @@ class Targets(NamedTuple):
         total = self.weights.sum()
         return (self.labels * total + 1) / (total + 2)
 
-    def cross_entropy(self, margins: np.ndarray) -> float:
+    def cross_entropy(self, log_odds: np.ndarray) -> float:
         """Summed over the posts."""
-        return float(self.weights @ (np.logaddexp(0, margins) - self.smoothed() * margins))
+        return float(self.weights @ (np.logaddexp(0, log_odds) - self.smoothed() * log_odds))
 
 
-def fit_trust(store: FeatureStore, splits: Splits, options: TrainingOptions) -> None:
-    fit_familiarity(store, splits["train"])
-    calibrate(store, splits["validation"], options.target_error, options.familiar_share)
+class Calibrated(NamedTuple):
+    calibration: Calibration
+    outcomes: np.ndarray  # (posts, 3): the log-odds, label and weight of each familiar post.
+
+    def store_in(self, model: DetectorModel) -> None:
+        model.config.update(asdict(self.calibration))
+        update_summary(model, {"outcomes": torch.from_numpy(self.outcomes)})
 
 
 def calibrate(
     store: FeatureStore,
     rows: list[Row],
-    target_error: float,
-    familiar_share: float,
+    start: Calibration,
+    familiar_share: float = FAMILIAR_SHARE,
     bias_spread: float = BIAS_SPREAD,
     fewest: int = 0,
-) -> None:
-    """Set the temperature, the bias, and when a post is unsure. A limit is set from more than `fewest` posts."""
-    config, targets = store.model.config, Targets.of(rows)
-    weights = targets.weights
-    config.temperature, config.bias = 1.0, 0.0
-    config.calibrated_share = float(np.average(targets.smoothed(), weights=weights))
-    margins = predict(store, rows).margins
-    config.temperature, config.bias = fit_platt(margins, targets, bias_spread)
-    margins, distances = margins / config.temperature + config.bias, distances_of(store, rows)
-    shares = [familiar_share, min(familiar_share, FAMILIAR_SHARE_IF_FAKE)]
-    for kind, values in distances.items():
-        if weights[known := ~np.isnan(values)].sum() > fewest:
-            limits = np.quantile(values[known], shares, weights=weights[known], method="inverted_cdf")
-            config.unfamiliar_above[kind] = (limits + 0.001).tolist()  # So that rounding tips no such post over.
-    familiar = [not kinds for kinds in unfamiliar_kinds(distances, config.unfamiliar_above, margins)]
-    outcomes = np.stack([margins, targets.labels, weights], axis=1)[familiar]
-    outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)
-    store.model.update_trust({"outcomes": torch.from_numpy(outcomes)})
-    config.target_error, config.unsure_below = target_error, choose_rule(outcomes, target_error).unsure_below
+) -> Calibrated:
+    """Fit the temperature, the bias, and when a post is unsure. The model is not changed.
+
+    `start` gives the wording's shares and the target error. Its limits stay for any kind of distance that no more
+    than `fewest` of these posts have.
+    """
+    targets = Targets.of(rows)
+    mixed = replace(start, temperature=1.0, bias=0.0).log_odds(raw_margins(store, rows)).numpy()
+    temperature, bias = fit_platt(mixed, targets, bias_spread)
+    log_odds = mixed / temperature + bias
+
+    posts = [row.post() for row in rows]
+    distances = store.model.trust.distances([post.text for post in posts], [store.features(post) for post in posts])
+    limits = start.unfamiliar_above | _distance_limits(distances, targets.weights, familiar_share, fewest)
+    is_familiar = [not kinds for kinds in unfamiliar_kinds(distances, limits, log_odds)]
+    outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[is_familiar]
+    outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
+
+    calibration = replace(
+        start,
+        temperature=temperature,
+        bias=bias,
+        calibrated_share=float(np.average(targets.smoothed(), weights=targets.weights)),
+        unsure_below=choose_rule(outcomes, start.target_error).unsure_below,
+        unfamiliar_above=limits,
+    )
+    return Calibrated(calibration, outcomes)
 
 
 def fit_temperature(margins: np.ndarray, targets: Targets) -> tuple[float, float]:
-    """The temperature with the lowest cross-entropy, and that cross-entropy."""
-    best = minimize_scalar(
-        lambda log: targets.cross_entropy(margins / np.exp(log)), bounds=LOG_TEMPERATURES, method="bounded"
-    )
+    """The temperature with the lowest cross-entropy, and that cross-entropy's mean."""
+
+    def loss(log_temperature: float) -> float:
+        return targets.cross_entropy(margins / np.exp(log_temperature))
+
+    best = minimize_scalar(loss, bounds=LOG_TEMPERATURES, method="bounded")
     return float(np.exp(best.x)), float(best.fun / targets.weights.sum())
 
 
@@ -89,10 +107,25 @@ def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tupl
     """The likeliest temperature and bias."""
 
     def loss(point: np.ndarray) -> float:
-        scaled = margins / np.exp(point[0]) + point[1]
-        return targets.cross_entropy(scaled) + (point[1] / bias_spread) ** 2 / 2
+        log_temperature, bias = point
+        prior = (bias / bias_spread) ** 2 / 2
+        return targets.cross_entropy(margins / np.exp(log_temperature) + bias) + prior
 
-    start = [math.log(fit_temperature(margins, targets)[0]), 0]
-    log_temperature, bias = minimize(loss, start, bounds=[LOG_TEMPERATURES, (None, None)]).x
-    # A post of which the model says nothing, as GLPN's "llm" does with no verdict, keeps even odds.
-    return math.exp(log_temperature), 0.0 if (margins == 0).any() else float(bias)
+    temperature, _ = fit_temperature(margins, targets)
+    log_temperature, bias = minimize(loss, [math.log(temperature), 0], bounds=[LOG_TEMPERATURES, (None, None)]).x
+    if (margins == 0).any():  # A post of which the model says nothing, as GLPN's "llm" may, keeps even odds.
+        bias = 0.0
+    return math.exp(log_temperature), float(bias)
+
+
+def _distance_limits(
+    distances: dict[str, np.ndarray], weights: np.ndarray, familiar_share: float, fewest: int
+) -> dict[str, list[float]]:
+    shares = [familiar_share, min(familiar_share, FAMILIAR_SHARE_IF_FAKE)]
+    limits = {}
+    for kind, values in distances.items():
+        is_known = ~np.isnan(values)
+        if weights[is_known].sum() > fewest:
+            quantiles = np.quantile(values[is_known], shares, weights=weights[is_known], method="inverted_cdf")
+            limits[kind] = (quantiles + 0.001).tolist()  # So that rounding tips no such post over.
+    return limits

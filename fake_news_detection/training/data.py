@@ -7,13 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from dataset_scripts.copies import Copies, copy_weights
+from dataset_scripts.copies import Copies, copy_weights, has_near_copy
 from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.teacher.prompts import count_han
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.posts import LABELS, UNLABELLED
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 logger = logging.getLogger(__name__)
 
@@ -71,12 +70,6 @@ def join_splits(parts: Mapping[str, Splits]) -> Splits:
     return joined
 
 
-def has_near_copy(rows: list[Row], others: list[Row]) -> np.ndarray:
-    copies = Copies(rows + others)
-    kinds = (copies.near_text, copies.near_image)
-    return np.any([np.isin(clusters[: len(rows)], clusters[len(rows) :]) for clusters in kinds], axis=0)
-
-
 def weigh(rows: list[Row]) -> None:
     """A dataset counts by the square root of its size, so that a large one does not drown a small one."""
     weights = copy_weights(rows)
@@ -100,13 +93,6 @@ def even_weights(rows: list[Row]) -> np.ndarray:
         for mask, total in zip(masks, totals, strict=True) if min(totals) >= MIN_TO_BALANCE else ():
             weights[mask] *= np.mean(totals) / total
     return weights
-
-
-def readable(rows: list[Row], split: str, store: FeatureStore) -> list[Row]:
-    kept = [row for row in rows if store.keys(row.post())]
-    if len(kept) < len(rows):
-        logger.warning("%d %s rows are not used: they lack what this model reads", len(rows) - len(kept), split)
-    return kept
 
 
 def check_splits(splits: Splits) -> None:

@@ -7,8 +7,9 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from dataset_scripts.corpus import Row
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.trust import KIND_OF, WORD_BITS, embedding, hash_words
+from modeling_shared.detector.familiarity import KIND_OF, WORD_BITS, embedding, hash_words
+from modeling_shared.detector.modeling_detector import DetectorModel
+from modeling_shared.encoders.feature_store import FeatureStore
 
 # A word is known if this share of the texts has it, and at least two: a sprinkling of French is no training in it.
 KNOWN_WORD_SHARE = 1 / 5000
@@ -29,7 +30,14 @@ def fit_familiarity(store: FeatureStore, rows: list[Row]) -> None:
             if len(sample) >= ITEMS_A_CENTRE:
                 vectors = torch.stack([embedding(store.features(post), name) for post in sample]).cpu()
                 tensors |= {f"{name}_mean": vectors.mean(0), f"{name}_centres": _centres(vectors)}
-    model.update_trust(tensors)
+    update_summary(model, tensors)
+
+
+def update_summary(model: DetectorModel, tensors: dict[str, Tensor]) -> None:
+    """Set buffers of the model's `DataSummary`, and their shapes in its config, which must agree for it to load."""
+    for name, tensor in tensors.items():
+        model.trust.register_buffer(name, tensor.to(model.device))
+        model.config.trust_shapes[name] = list(tensor.shape)
 
 
 def _centres(vectors: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,11 +12,14 @@ from accelerate import Accelerator
 from accelerate.utils import set_seed
 
 from dataset_scripts.corpus import Row
-from modeling_shared.post_error import PostError
+from modeling_shared.detector.margins import Calibration
 
+from ..evaluation.predictions import network_margins
 from ..feature_cache import CachedFeatureStore, FeatureCache
-from ..scoring import predict
-from .data import Splits, check_splits, readable
+from ..stored_features import load_features, readable
+from .calibration import calibrate
+from .data import Splits, check_splits
+from .familiarity import fit_familiarity
 from .graph_task import GraphTask
 from .loop import fit
 from .lora import check_lora, fit_lora
@@ -34,6 +38,7 @@ class Fitted(NamedTuple):
     store: CachedFeatureStore  # With the model, and the features of every split.
     splits: Splits  # Less the rows that the model cannot read.
     stages: list[Progress]
+    mixture: Calibration  # The wording's shares, with no temperature or threshold yet.
 
 
 def fit_detector(
@@ -58,32 +63,17 @@ def fit_detector(
         stages.append(fit_lora(task, train, validation, options, accelerator, second_file, fingerprint))
         store = CachedFeatureStore(model, cache)
         load_features(store, every_row, accelerator)
-    fit_wording(model, train, validation, predict(store, validation).margins)
-    return Fitted(store, splits, stages)
+    mixture = fit_wording(model, train, validation, network_margins(store, validation))
+    return Fitted(store, splits, stages, mixture)
 
 
-def stored_features(model: Any, rows: list[Row], split: str) -> tuple[CachedFeatureStore, list[Row]]:
-    """A store with the features of those rows that the model can read, and those rows."""
-    store = CachedFeatureStore(model, FeatureCache())
-    if not (rows := readable(rows, split, store)):
-        raise ValueError(f"the checkpoint can read none of the {split} posts")
-    load_features(store, rows)
-    return store, rows
-
-
-def load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accelerator | None = None) -> None:
-    posts = [row.post() for row in rows]
-    if accelerator and accelerator.num_processes > 1:
-        store.load(posts, accelerator.process_index, accelerator.num_processes)
-        accelerator.wait_for_everyone()
-        with accelerator.local_main_process_first():  # Where machines do not share the cache, each encodes the rest.
-            store.load(posts)
-    else:
-        store.load(posts)
-    for row in rows:
-        if row.picture and row.picture.digest in store.unreadable:
-            raise PostError(f"row {row.id}: {store.unreadable[row.picture.digest]}")
-    store.model.encoders.clear()  # Their memory is better spent on the features.
+def fit_calibration(fitted: Fitted, options: TrainingOptions) -> None:
+    """Give the model its summary of the training posts, and its calibration on validation."""
+    model = fitted.store.model
+    fit_familiarity(fitted.store, fitted.splits["train"])
+    # With --init, the earlier limits stay for what these posts lack, such as pictures.
+    start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=model.config.unfamiliar_above)
+    calibrate(fitted.store, fitted.splits["validation"], start, options.familiar_share).store_in(model)
 
 
 def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:

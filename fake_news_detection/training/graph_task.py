@@ -17,15 +17,16 @@ from modeling_glpn.node_inputs import MODALITIES, embeddings_of, read_vector
 from modeling_glpn.pseudo_labels import most_confident, read_verdict
 from modeling_glpn.training_graph import TrainingGraph
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.features import collate
-from modeling_shared.posts import UNLABELLED
+from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.encoders.features import collate
+from modeling_shared.posts.post import UNLABELLED
 
 from ..checkpoints import load_model
-from ..encoder_references import add_encoders
-from ..scoring import model_inputs, predict
+from ..evaluation.predictions import model_inputs, network_margins
+from .encoder_references import add_encoders
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
+from .standardizing import fit_standardize
 from .starting import start_from
 from .task import draw_copies
 
@@ -74,12 +75,14 @@ class GraphTask:
         sides = [vectors[side[side >= 0].unique()] for side in ends.T if (side >= 0).any()]
         if not options.init:
             for standardize, values in zip(list[Any](model.standardize), [own] if len(own) else sides, strict=True):
-                standardize.fit(values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None, : len(standardize.mean)])
+                fit_standardize(
+                    standardize, values[:: max(1, len(values) // STANDARDIZING_SAMPLE), None, : len(standardize.mean)]
+                )
         del sides
 
         labels = torch.tensor([row.label for row in rows])
         verdicts = torch.tensor([read_verdict(row.columns if row.label == UNLABELLED else {}) for row in rows])
-        pseudo = most_confident(verdicts, config.trusted_share, config.seed)
+        pseudo = most_confident(verdicts, config.trusted_share(), config.seed)
         links = find_links(vectors.to(model.device), config.similarity_threshold).cpu()
         is_pseudo = pseudo != UNLABELLED
         tensors = {"ends": ends, "links": links, "labels": pseudo.where(is_pseudo, labels), "is_pseudo": is_pseudo}
@@ -117,7 +120,7 @@ class GraphTask:
         return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays))
 
     def margins(self, rows: Sequence[Row], transductive: bool = False) -> np.ndarray:
-        return predict(self.store, rows, transductive).margins
+        return network_margins(self.store, rows, transductive=transductive)
 
 
 def _load_student(name: str) -> LLMMRDModel:

@@ -12,12 +12,12 @@ from accelerate.utils import set_seed
 from safetensors.torch import save
 
 from dataset_scripts.corpus import Row
-from modeling_shared.adapters import Adapter
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.features import FEATURES
+from modeling_shared.encoders.adapters import Adapter
+from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.encoders.features import FEATURES
 
+from ..evaluation.predictions import network_margins
 from ..extras import require
-from ..scoring import predict
 from .loop import fit
 from .options import TrainingOptions
 from .progress import Progress
@@ -44,7 +44,7 @@ class LoraTask(StudentTask):
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
         store = FeatureStore(self.model)
         store.fill(row.post() for row in rows)
-        return predict(store, rows).margins
+        return network_margins(store, rows)
 
 
 def check_lora(model: Any) -> None:

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
-from modeling_shared.trust import FAMILIAR_SHARE, TARGET_ERROR
+from modeling_shared.detector.margins import TARGET_ERROR
 
 from ..checkpoints import load_config, read_metrics
 from ..feature_cache import DEFAULT_MAX_GB
-from ..presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
+from .calibration import FAMILIAR_SHARE
+from .presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
 
 _STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", "modality_dropout"]
 _DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]

@@ -11,7 +11,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from torch.optim import Optimizer
 
-from modeling_shared.atomic_files import atomic_file
+from modeling_shared.saving.atomic_files import atomic_file
 
 PROGRESS_FILES = ("unfinished_run.safetensors", "unfinished_lora.safetensors")
 

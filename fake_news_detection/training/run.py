@@ -11,15 +11,15 @@ from huggingface_hub.utils import validate_repo_id
 
 from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
-from modeling_shared.feature_store import FeatureStore
+from modeling_shared.encoders.feature_store import FeatureStore
 
-from ..checkpoints import check_output_folder, read_metrics, save_checkpoint
-from ..metrics import Metrics, summarise
-from ..publishing import push
-from ..scoring import score_rows
-from .calibration import fit_trust
+from ..checkpoints import read_metrics
+from ..evaluation.metrics import Metrics, summarise
+from ..evaluation.predictions import measure_rows
+from ..publishing.pushing import push
+from ..publishing.saving import check_output_folder, save_checkpoint
 from .data import Splits, join_splits, read_datasets, usable_splits
-from .fitting import TASKS, fit_detector, settings_of
+from .fitting import TASKS, fit_calibration, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
 from .progress import PROGRESS_FILES
@@ -50,8 +50,10 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     settings = settings_of(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
-    store, splits, (progress, *lora) = fit_detector(splits, options, accelerator, output)
-    fit_trust(store, splits, options)
+    fitted = fit_detector(splits, options, accelerator, output)
+    fit_calibration(fitted, options)
+    store, splits = fitted.store, fitted.splits
+    progress, *lora = fitted.stages
     metrics: dict[str, Any] = _score(store, splits)
     if store.model.has_graph:
         metrics["transductive"] = _score(store, splits, transductive=True)
@@ -91,7 +93,7 @@ def train(options: TrainingOptions) -> dict[str, Any]:
 
 
 def _score(store: FeatureStore, splits: Splits, transductive: bool = False) -> dict[str, Metrics]:
-    return {name: score_rows(store, splits[name], transductive) for name in HELD_OUT}
+    return {name: measure_rows(store, splits[name], transductive) for name in HELD_OUT}
 
 
 def _describe(corpus: Corpus) -> dict[str, Any]:

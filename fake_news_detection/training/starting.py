@@ -5,9 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from dataset_scripts.corpus import Corpus, Row
-from dataset_scripts.hub import BUNDLED
 
-from ..checkpoints import load_config, load_model
+from ..checkpoints import BUNDLED, load_config, load_model
 from .options import TrainingOptions
 
 logger = logging.getLogger(__name__)
@@ -32,11 +31,10 @@ def reasoning_widths(rows: Iterable[Row]) -> set[int]:
 
 
 def start_from(options: TrainingOptions, model_class: Any) -> Any:
-    """The checkpoint's shape and weights, with this run's losses and dropout, and its calibration undone."""
+    """The checkpoint's shape and weights, with this run's losses and dropout."""
     model = load_model(str(options.init))
     config = model.config
     config.update(options.settings_for(type(config)))
-    config.update({"temperature": 1.0, "bias": 0.0, "wording_share": 0.0})
     type(config)(**config.to_dict())  # Only the constructor checks the values.
     fresh = model_class(config)
     fresh.load_state_dict(model.trained_state())

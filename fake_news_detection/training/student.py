@@ -1,5 +1,6 @@
 """Training LLM-MRD's student on cached features."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,13 +12,14 @@ from dataset_scripts.copies import copy_units, copy_weights
 from dataset_scripts.corpus import Row
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_shared.feature_store import FeatureStore
-from modeling_shared.features import collate
-from modeling_shared.standardize import Standardize
+from modeling_shared.detector.standardize import Standardize
+from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.encoders.features import collate
 
-from ..encoder_references import add_encoders
-from ..scoring import predict
+from ..evaluation.predictions import network_margins
+from .encoder_references import add_encoders
 from .options import TrainingOptions
+from .standardizing import fit_standardize
 from .starting import reasoning_widths, start_from
 from .task import draw_by_weight, draw_copies
 
@@ -48,7 +50,7 @@ class StudentTask:
         add_encoders(config, options)
         config.teacher_size = widths.pop() if widths else config.teacher_size
         model = LLMMRDModel(config)
-        model.start_neutral()
+        start_neutral(model)
         return model
 
     def __init__(self, model: LLMMRDModel, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
@@ -59,8 +61,10 @@ class StudentTask:
         self.units = copy_units(rows)
         self.teacher = {view: teacher_targets(rows, view) for view in model.config.views}
         self.weights = copy_weights(rows) if any(row.weight != 1 for row in rows) else None
-        for name, standardize in {} if options.init else model.standardizers().items():
-            standardize.fit({id(post[name]): post[name] for post in self.features if name in post}.values())
+        for name, standardize in {} if options.init else _standardizers(model).items():
+            fit_standardize(
+                standardize, {id(post[name]): post[name] for post in self.features if name in post}.values()
+            )
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """Every picture or text comes equally often, each time as a fresh post, so that a viral one drowns no other."""
@@ -83,7 +87,7 @@ class StudentTask:
         return {"features": collate(posts, self.model.device)}
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
-        return predict(self.store, rows).margins
+        return network_margins(self.store, rows)
 
     def drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
         """So that a model trained on complete posts has also met incomplete ones."""
@@ -93,13 +97,32 @@ class StudentTask:
         return {kept: post[kept]} if kept in post else post
 
 
+@torch.no_grad()
+def start_neutral(model: LLMMRDModel) -> None:
+    """Begin training with even attention, no corrections and no opinion: few posts cannot undo a random start."""
+    for name, parameter in model.named_parameters():
+        if re.search(r"classifier|\.query\.|corrections\.\d\.3|cross\.(agreement|attention\.out_proj)", name):
+            parameter.zero_()
+    if model.fusion.attention is not None:
+        model.fusion.attention.in_proj_weight[: model.config.hidden_size].zero_()  # The query's third.
+
+
+def _standardizers(model: LLMMRDModel) -> dict[str, Standardize]:
+    """The module that standardises each feature."""
+    found = {view: model.views[view].standardize for view in ("text", "image") if view in model.views}
+    if "cross" in model.views:
+        cross = model.views["cross"]
+        found.update(clip_text=cross.standardize_text, clip_image=cross.standardize_image)
+    return found  # type: ignore[return-value]
+
+
 def teacher_targets(rows: Sequence[Row], view: str) -> dict[int, Tensor]:
     """f'_v by row number, standardised per dimension: a softmax over raw embeddings is flat, and teaches nothing."""
     vectors = {i: torch.tensor(vector) for i, row in enumerate(rows) if (vector := _reasoning(row, view)) is not None}
     if not vectors:
         return {}
     standardize = Standardize(len(next(iter(vectors.values()))))
-    standardize.fit(vector[None] for vector in vectors.values())
+    fit_standardize(standardize, (vector[None] for vector in vectors.values()))
     return {i: standardize(vector) for i, vector in vectors.items()}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from torch import Tensor
 
 from dataset_scripts.corpus import Row
-from modeling_shared.feature_store import FeatureStore
+from modeling_shared.encoders.feature_store import FeatureStore
 
 from .options import TrainingOptions
 
@@ -30,7 +30,7 @@ class Task(Protocol):
         """The mean loss of these rows. `model` is `self.model` as Accelerate wraps it."""
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
-        """The fake logit less the real one, as the pipeline would give them."""
+        """The network's raw margins: the fake logit less the real one."""
 
 
 def draw_copies(units: np.ndarray, count: int, rng: np.random.Generator, repeat: bool) -> np.ndarray:

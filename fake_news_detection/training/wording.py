@@ -11,8 +11,9 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 from dataset_scripts.corpus import Row
-from modeling_shared.posts import LABELS, UNLABELLED
-from modeling_shared.wording import BUCKETS, count_grams
+from modeling_shared.detector.margins import Calibration
+from modeling_shared.posts.grams import BUCKETS, count_grams
+from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .calibration import Targets, fit_temperature
 from .data import even_weights, pick
@@ -23,21 +24,21 @@ INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
 
-def fit_wording(model: Any, train: list[Row], validation: list[Row], network_margins: np.ndarray) -> None:
-    """After the network, which is trained without it. Its penalty and its share are chosen together on validation.
+def fit_wording(model: Any, train: list[Row], validation: list[Row], network_margins: np.ndarray) -> Calibration:
+    """Fit the model's wording weights, and return their shares. Validation chooses those and the penalty together.
 
     Where the model has weights for wording already, from `--init`, their margin is one more input to the regression.
     """
     rows = [row for row in train if row.label != UNLABELLED and row.post().text] if model.wording else []
     if len({row.label for row in rows}) < len(LABELS):
-        return
+        return Calibration()
     labels, weights = np.array([row.label for row in rows]), even_weights(rows)
     counts, held_out = (_log_counts(some, model.config.longest_gram) for some in (rows, validation))
     old_idf, old_weight = (buffer.cpu().numpy() for buffer in (model.wording.idf, model.wording.weight))
     idf = _gram_scales(counts, labels, weights)
     idf = np.where(idf > 0, idf, old_idf)
     if not len(kept := np.flatnonzero(idf)):
-        return
+        return Calibration()
     inherited = (old_weight * old_idf)[kept] / idf[kept]
     values, held_values = (normalize((one[:, kept] * idf[kept]).tocsr()) for one in (counts, held_out))
     inputs, has_text = hstack([values, (values @ inherited)[:, None]], format="csr"), np.diff(held_out.indptr) > 0
@@ -59,8 +60,7 @@ def fit_wording(model: Any, train: list[Row], validation: list[Row], network_mar
     model.wording.idf.copy_(torch.from_numpy(idf))
     model.wording.weight[kept] = torch.from_numpy(weight).float().to(model.wording.weight)
     model.wording.bias.fill_(bias)
-    model.config.wording_share = shares[0]
-    model.config.wording_share_with_picture = shares[1] if len(shares) > 1 else None
+    return Calibration(wording_share=shares[0], wording_share_with_picture=shares[1] if len(shares) > 1 else None)
 
 
 def _kinds(model: Any, rows: list[Row]) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ import datasets
 import evaluate
 import numpy as np
 
-from fake_news_detection.metrics import compute_intervals, compute_metrics
+from fake_news_detection.evaluation.metrics import compute_intervals, compute_metrics
 
 INPUTS = """
 Args:

@@ -1,0 +1,1 @@
+"""Score the posts in a user's table."""

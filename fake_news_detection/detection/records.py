@@ -1,0 +1,126 @@
+"""Score the posts in a user's table, and carry the table's own columns through."""
+
+import json
+import tempfile
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from dataset_scripts.ids import is_rounded_id
+from dataset_scripts.tables.records import Record, fold
+from dataset_scripts.tables.table_posts import PostTable
+from dataset_scripts.tables.writing import json_line
+from fake_news_memory.memory import Memory
+from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
+from modeling_shared.posts.post import Post, clean_text
+from modeling_shared.posts.post_error import PostError
+from modeling_shared.posts.values import is_blank
+
+from .second_opinion import SecondOpinion
+
+RESULT_KEYS = (
+    "label",
+    "score",
+    "fake_probability",
+    "unsure",
+    "unfamiliar",
+    "views",
+    "wording",
+    "neighbours",
+    "evidence",
+    "llm",
+    "warnings",
+    "error",
+)
+
+
+def detect_records(
+    table: PostTable,
+    detect: FakeNewsPipeline,
+    memory: Path | Memory | None,
+    records: Iterable[Record],
+    opinion: SecondOpinion | None = None,
+) -> Iterator[Result]:
+    """A result for each of these rows of the table, in order, as they are scored. An error names its row."""
+    reads_pictures = bool(detect.model.config.features_of("image"))
+    extras = [
+        name
+        for name in ["pseudo_label", "pseudo_confidence", getattr(detect.model.config, "feature_column", None)]
+        if name
+    ]
+    waiting: deque[tuple[Record, list[str]]] = deque()
+
+    def read_picture(record: Record) -> tuple[Any, int]:
+        if not reads_pictures and memory is None:  # Such a checkpoint only needs to know that there is one, to say so.
+            return record.get(*table.names("image")), 0
+        try:
+            return table.picture(record)
+        except PostError as error:
+            return error, 0
+
+    def posts() -> Iterator[dict[str, Any] | PostError]:
+        for record in records:
+            warnings: list[str] = []
+            waiting.append((record, warnings))
+            try:
+                record.check()
+                if is_rounded_id(record.string(*table.names("id")) or ""):
+                    warnings.append("a spreadsheet has rounded the id; save ids as text")
+                picture, count = read_picture(record)
+                if count > 1:
+                    warnings.append(f"the post has {count} pictures; only the first is read")
+                yield {**{name: record.get(name) for name in extras}, "text": table.text(record), "image": picture}
+            except PostError as error:
+                yield error
+
+    def scored() -> Iterator[tuple[Result, Post | None]]:
+        """Each result, with its post if the teacher is to see it."""
+        for result in detect(posts(), memory=memory):
+            record, warnings = waiting.popleft()
+            result["warnings"] += warnings
+            if "error" in result:
+                result["error"] = f"{record.origin}: {result['error']}"
+            is_asked = opinion and result["unsure"] and "error" not in result
+            yield _with_own_columns(result, record, table), readable_post(table, record) if is_asked else None
+
+    yield from opinion.add_to(scored()) if opinion else (result for result, _ in scored())
+
+
+def readable_post(table: PostTable, record: Record) -> Post:
+    """The post of a row that has been scored, without its picture if that cannot be read."""
+    try:
+        return Post.of(table.text(record), table.picture(record)[0])
+    except PostError:
+        return Post(clean_text(table.text(record)), None)
+
+
+def by_risk(results: Iterable[Result]) -> Iterator[Result]:
+    """Likeliest fakes first. Rows that could not be scored come last. They wait in a file, not in memory."""
+    with tempfile.TemporaryFile() as file:
+        places = []
+        for result in results:
+            places.append((1 if "error" in result else -result["fake_probability"], file.tell()))
+            file.write(json_line(result).encode() + b"\n")
+        for _, place in sorted(places):
+            file.seek(place)
+            yield json.loads(file.readline())
+
+
+def _with_own_columns(result: Result, record: Record, table: PostTable) -> Result:
+    cells = dict(record.cells)
+    id_column = table.names("id")[0]
+    row: Result = {}
+    if record.has(id_column):
+        value = record.get(id_column)
+        cells.pop(record.name_of(id_column) or "", None)
+        row["id"] = None if is_blank(value) else str(value)
+    row.update(result)
+    for name, value in cells.items():
+        while fold(name) in RESULT_KEYS or name in row:
+            name = f"input_{name}"
+        # Embedded pictures stay behind; their name, if any, comes along.
+        row[name] = value.get("path") if isinstance(value, Mapping) and "bytes" in value else value
+        if isinstance(value, bytes):
+            row[name] = None
+    return row

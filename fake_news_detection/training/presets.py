@@ -1,0 +1,31 @@
+"""Named choices of encoders. Each is "repo", "repo@revision" or a local folder."""
+
+from dataset_scripts.pretrained import BERT_EN, BERT_ZH, MAE, MINILM, SIGLIP
+
+PRESETS = {
+    "compact": {"text": MINILM, "image": SIGLIP},
+    "base-en": {"text": BERT_EN, "image": MAE, "clip": SIGLIP},
+    "base-zh": {"text": BERT_ZH, "image": MAE, "clip": SIGLIP},
+    "paper-en": {"text": BERT_EN, "image": MAE, "clip": "openai/clip-vit-base-patch16"},
+    "paper-zh": {"text": BERT_ZH, "image": MAE, "clip": "OFA-Sys/chinese-clip-vit-base-patch16"},
+}
+DEFAULT_PRESET = "compact"
+COMPACT_IMAGE_SIZE = 144
+
+
+# Our additions to the papers' training, chosen by grouped AUC. The paper presets have none of them.
+_ADDITIONS = {"label_smoothing": 0.2, "weight_averaging": 0.5, "modality_dropout": 0.1, "group_mask_rate": 0.5}
+_SCHEDULES: dict[str, dict[str, float]] = {
+    "llm-mrd": {"epochs": 40, "patience": 6, "batch_size": 64, "learning_rate": 3e-4, "posts_per_image": 3},
+    "glpn": {"epochs": 100, "patience": 10, "batch_size": 256, "learning_rate": 1e-3, "posts_per_image": 3},
+}
+# GLPN-LLM as published: every step is on the whole graph.
+_PAPER_GLPN = {"epochs": 500, "patience": 50, "batch_size": 2**15, "posts_per_image": 0, "feature_dropout": 0.0}
+_COMPACT_STUDENT = {"hidden_size": 192, "learning_rate": 1e-3, "patience": 4, "feature_dropout": 0.3}
+MODELS = tuple(_SCHEDULES)
+
+
+def training_defaults(model: str, preset: str) -> dict[str, float]:
+    if not preset.startswith("paper-"):
+        return _SCHEDULES[model] | _ADDITIONS | (_COMPACT_STUDENT if (model, preset) == ("llm-mrd", "compact") else {})
+    return _SCHEDULES[model] | dict.fromkeys(_ADDITIONS, 0.0) | (_PAPER_GLPN if model == "glpn" else {})

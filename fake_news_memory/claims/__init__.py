@@ -1,0 +1,1 @@
+"""Find the verdicts whose text a post is about."""

@@ -1,0 +1,1 @@
+"""Find the verdicts whose picture a post shows."""

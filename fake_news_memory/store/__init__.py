@@ -1,0 +1,1 @@
+"""The verdicts on disk, and in users' tables."""

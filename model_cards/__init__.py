@@ -1,1 +1,0 @@
-"""Model cards: the template, its renderer, and the cards of the released checkpoints."""

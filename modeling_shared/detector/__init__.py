@@ -1,0 +1,1 @@
+"""What both models share: the base model and config, and the way from margins to answers."""

@@ -1,0 +1,48 @@
+"""When the compiled kernels serve. Checkpoints carry neither this file nor them."""
+
+import logging
+import os
+from collections.abc import Callable
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+
+import torch
+from torch import Tensor
+
+logger = logging.getLogger(__name__)
+
+# Below these, rounding to int16 takes longer than it saves.
+MIN_ROWS = 64
+MIN_WIDTH = 256
+# Numba ends a forked process that uses the threads of its parent.
+_UNFORKED_PROCESS = os.getpid()
+
+
+def linear_kernel(x: Tensor, weight: Tensor, bias: Tensor | None) -> Callable[..., Tensor] | None:
+    if bias is None or len(weight) < MIN_WIDTH:
+        return None
+    kernels = _kernels_for(x)
+    return kernels.int16_linear if kernels and kernels.fits(weight) else None
+
+
+def gelu_kernel(x: Tensor) -> Callable[[Tensor], Tensor] | None:
+    kernels = _kernels_for(x)
+    return kernels.tanh_gelu if kernels else None
+
+
+@cache
+def load_kernels() -> ModuleType | None:
+    try:
+        kernels = import_module(".avx2_kernels", __package__)
+        kernels.start()
+    except Exception as error:  # Numba raises many types when its cache is damaged or cannot be written.
+        logger.warning("warning: encoding is slower, as Numba failed (try setting NUMBA_CACHE_DIR): %r", error)
+        return None
+    return kernels
+
+
+def _kernels_for(x: Tensor) -> ModuleType | None:
+    is_large = x.shape[:-1].numel() >= MIN_ROWS and x.shape[-1] >= MIN_WIDTH
+    is_possible = torch.backends.cpu.get_cpu_capability() == "AVX2" and os.getpid() == _UNFORKED_PROCESS
+    return load_kernels() if is_large and is_possible else None

@@ -1,0 +1,1 @@
+"""Write a checkpoint whole, to a folder or to the Hub."""
