@@ -1,4 +1,4 @@
-"""Make scores mean what they say, from labelled posts held out of training."""
+"""Fit a model's temperature, bias and rule for `unsure`, on labelled posts held out of training."""
 
 import math
 from dataclasses import asdict, replace
@@ -24,7 +24,7 @@ LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 BIAS_SPREAD = 0.25
 # Of validation, the share that is within a limit on the distance from training.
 FAMILIAR_SHARE = 0.975
-# Away from its training posts, a model's "fake" fails first.
+# The same for posts that lean fake. It is lower, because far from the training posts "fake" is the first to go wrong.
 FAMILIAR_SHARE_IF_FAKE = 0.85
 
 
@@ -39,16 +39,19 @@ class Targets(NamedTuple):
         return cls(np.array([row.label for row in rows]), copy_weights(rows))
 
     def smoothed(self) -> np.ndarray:
-        """Platt's smoothing: a few posts that are all right do not justify certainty."""
+        """The labels with Platt's smoothing, so that a few posts that are all right do not lead to certainty."""
         total = self.weights.sum()
         return (self.labels * total + 1) / (total + 2)
 
     def cross_entropy(self, log_odds: np.ndarray) -> float:
-        """Summed over the posts."""
-        return float(self.weights @ (np.logaddexp(0, log_odds) - self.smoothed() * log_odds))
+        """The weighted sum of the posts' cross-entropies, against the smoothed labels."""
+        losses = np.logaddexp(0, log_odds) - self.smoothed() * log_odds
+        return float(self.weights @ losses)
 
 
 class Calibrated(NamedTuple):
+    """A fitted calibration, and the outcomes from which a rule for another target error can be chosen later."""
+
     calibration: Calibration
     outcomes: np.ndarray  # (posts, 3): the log-odds, label and weight of each familiar post.
 
@@ -71,14 +74,17 @@ def calibrate(
     than `fewest` of these posts have.
     """
     targets = Targets.of(rows)
-    mixed = replace(start, temperature=1.0, bias=0.0).log_odds(raw_margins(store, rows)).numpy()
+    uncalibrated = replace(start, temperature=1.0, bias=0.0)
+    mixed = uncalibrated.log_odds(raw_margins(store, rows)).numpy()
     temperature, bias = fit_platt(mixed, targets, bias_spread)
     log_odds = mixed / temperature + bias
 
     posts = [row.post() for row in rows]
-    distances = store.model.trust.distances([post.text for post in posts], [store.features(post) for post in posts])
+    texts = [post.text for post in posts]
+    features = [store.features(post) for post in posts]
+    distances = store.model.trust.distances(texts, features)
     limits = start.unfamiliar_above | _distance_limits(distances, targets.weights, familiar_share, fewest)
-    is_familiar = [not kinds for kinds in unfamiliar_kinds(distances, limits, log_odds)]
+    is_familiar = [not reasons for reasons in unfamiliar_kinds(distances, limits, log_odds)]
     outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[is_familiar]
     outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
 
@@ -104,7 +110,7 @@ def fit_temperature(margins: np.ndarray, targets: Targets) -> tuple[float, float
 
 
 def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tuple[float, float]:
-    """The likeliest temperature and bias."""
+    """Platt scaling: the likeliest temperature and bias, under a Gaussian prior on the bias."""
 
     def loss(point: np.ndarray) -> float:
         log_temperature, bias = point
@@ -112,7 +118,8 @@ def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tupl
         return targets.cross_entropy(margins / np.exp(log_temperature) + bias) + prior
 
     temperature, _ = fit_temperature(margins, targets)
-    log_temperature, bias = minimize(loss, [math.log(temperature), 0], bounds=[LOG_TEMPERATURES, (None, None)]).x
+    best = minimize(loss, [math.log(temperature), 0], bounds=[LOG_TEMPERATURES, (None, None)])
+    log_temperature, bias = best.x
     if (margins == 0).any():  # A post of which the model says nothing, as GLPN's "llm" may, keeps even odds.
         bias = 0.0
     return math.exp(log_temperature), float(bias)
@@ -121,6 +128,7 @@ def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tupl
 def _distance_limits(
     distances: dict[str, np.ndarray], weights: np.ndarray, familiar_share: float, fewest: int
 ) -> dict[str, list[float]]:
+    """For each kind of distance, its limit for a post that leans real and for one that leans fake."""
     shares = [familiar_share, min(familiar_share, FAMILIAR_SHARE_IF_FAKE)]
     limits = {}
     for kind, values in distances.items():

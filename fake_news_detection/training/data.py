@@ -23,10 +23,14 @@ Splits = dict[str, list[Row]]
 
 
 def read_datasets(sources: Sequence[str]) -> dict[str, Corpus]:
-    """By the last part of their names, since a path is private. Their pictures last as long as they do."""
+    """Read the datasets, keyed by the last part of their names, since a path is private.
+
+    Keep the result: a corpus's pictures can be read only for as long as it exists.
+    """
     names = [Path(source).resolve().name for source in sources]
     if len(set(names)) < len(names):
-        raise ValueError(f"two of the datasets are both named {Counter(names).most_common(1)[0][0]}")
+        repeated, _ = Counter(names).most_common(1)[0]
+        raise ValueError(f"two of the datasets are both named {repeated}")
     return {name: read_dataset(source) for name, source in zip(names, sources, strict=True)}
 
 
@@ -35,10 +39,12 @@ def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
     splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
     if train_on_unlabelled:
         splits["train"] = corpus.split("train")
-    if unlabelled := len(corpus.rows) - sum(map(len, splits.values())):
+    unlabelled = len(corpus.rows) - sum(map(len, splits.values()))
+    if unlabelled:
         logger.info("%d unlabelled rows are not used", unlabelled)
     if splits["train"] and not splits["validation"]:
-        splits["train"], splits["validation"] = hold_out(splits["train"], Copies(splits["train"]).groups, 0)
+        groups = Copies(splits["train"]).groups
+        splits["train"], splits["validation"] = hold_out(splits["train"], groups, seed=0)
     check_splits(splits)
     return splits
 
@@ -47,7 +53,8 @@ def hold_out(rows: list[Row], groups: np.ndarray, seed: int) -> tuple[list[Row],
     """Rows to train on, and whole groups of labelled ones to validate on."""
     labels = np.array([row.label for row in rows])
     held = draw_groups(labels, copy_weights(rows), groups, VALIDATION_SIZE, np.random.default_rng(seed))
-    return pick(rows, ~held), [row for row in pick(rows, held) if row.label != UNLABELLED]
+    validation = [row for row in pick(rows, held) if row.label != UNLABELLED]
+    return pick(rows, ~held), validation
 
 
 def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
@@ -55,13 +62,14 @@ def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
 
 
 def join_splits(parts: Mapping[str, Splits]) -> Splits:
-    """Of several datasets, training loses its near-copies of any held-out post, and rows get their weights."""
+    """Join the datasets' splits. If there are several, weigh the rows, and train on no near-copy of a held-out post."""
     joined = {split: [row for part in parts.values() for row in part[split]] for split in SPLITS}
     if len(parts) == 1:
         return joined
     for name, part in parts.items():
-        for row in (row for rows in part.values() for row in rows):
-            row.dataset = name
+        for rows in part.values():
+            for row in rows:
+                row.dataset = name
     copied = has_near_copy(joined["train"], joined["validation"] + joined["test"])
     logger.info("%d training rows are not used: they are near-copies of validation or test posts", copied.sum())
     joined["train"] = pick(joined["train"], ~copied)
@@ -71,11 +79,13 @@ def join_splits(parts: Mapping[str, Splits]) -> Splits:
 
 
 def weigh(rows: list[Row]) -> None:
-    """A dataset counts by the square root of its size, so that a large one does not drown a small one."""
+    """Set the rows' weights so that a dataset counts by the square root of its size, or a large one would dominate."""
     weights = copy_weights(rows)
-    datasets = np.unique([row.dataset for row in rows], return_inverse=True)[1]
-    factors = np.bincount(datasets, weights)[datasets] ** -0.5
-    for row, factor in zip(rows, factors * weights.sum() / (weights @ factors), strict=True):
+    _, dataset_of = np.unique([row.dataset for row in rows], return_inverse=True)
+    dataset_sizes = np.bincount(dataset_of, weights)
+    factors = dataset_sizes[dataset_of] ** -0.5
+    factors = factors * weights.sum() / (weights @ factors)  # The total weight stays as it was.
+    for row, factor in zip(rows, factors, strict=True):
         row.weight = float(factor)
 
 
@@ -85,12 +95,16 @@ def even_weights(rows: list[Row]) -> np.ndarray:
     Datasets differ in both, and a model that can tell the language would take it for the label.
     """
     weights = copy_weights(rows)
+    if len({row.dataset for row in rows}) <= 1:
+        return weights
     labels = np.array([row.label for row in rows])
     is_chinese = np.array([bool(count_han(row.text)) for row in rows])
-    for language in (is_chinese, ~is_chinese) if len({row.dataset for row in rows}) > 1 else ():
+    for language in (is_chinese, ~is_chinese):
         masks = [language & (labels == label) for label in range(len(LABELS))]
         totals = [weights[mask].sum() for mask in masks]
-        for mask, total in zip(masks, totals, strict=True) if min(totals) >= MIN_TO_BALANCE else ():
+        if min(totals) < MIN_TO_BALANCE:
+            continue
+        for mask, total in zip(masks, totals, strict=True):
             weights[mask] *= np.mean(totals) / total
     return weights
 

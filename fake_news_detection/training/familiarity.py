@@ -10,26 +10,34 @@ from dataset_scripts.corpus import Row
 from modeling_shared.detector.familiarity import KIND_OF, WORD_BITS, embedding, hash_words
 from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.posts.post import Post
 
 # A word is known if this share of the texts has it, and at least two: a sprinkling of French is no training in it.
 KNOWN_WORD_SHARE = 1 / 5000
-MAX_CENTRES, ITEMS_A_CENTRE, SMALLEST_CLUSTER = 256, 10, 3
+MAX_CENTRES = 256
+ITEMS_A_CENTRE = 10
+SMALLEST_CLUSTER = 3
 MAX_CLUSTERED = 20_000
 
 
 def fit_familiarity(store: FeatureStore, rows: list[Row]) -> None:
-    model, posts, tensors = store.model, [row.post() for row in rows], {}
-    if model.config.features_of("text") and (texts := {post.text for post in posts if post.text}):
-        counts = np.bincount(np.concatenate([np.unique(hash_words(text)) for text in texts]), minlength=WORD_BITS)
-        known = counts >= max(2, KNOWN_WORD_SHARE * len(texts))
-        tensors["words"] = torch.from_numpy(np.packbits(known, bitorder="little"))
+    """Give the store's model the common words of these training rows, and the clusters of their embeddings."""
+    model = store.model
+    posts = [row.post() for row in rows]
+    texts = {post.text for post in posts if post.text}
+    tensors = {}
+    if texts and model.config.features_of("text"):
+        tensors["words"] = _known_words(texts)
     for modality in KIND_OF:
-        for name in model.config.features_of(modality)[:1]:
-            distinct = {post.key(modality): post for post in posts if name in store.keys(post)}
-            sample = [distinct[key] for key in sorted(distinct)[:MAX_CLUSTERED]]  # The keys are digests, so at random.
-            if len(sample) >= ITEMS_A_CENTRE:
-                vectors = torch.stack([embedding(store.features(post), name) for post in sample]).cpu()
-                tensors |= {f"{name}_mean": vectors.mean(0), f"{name}_centres": _centres(vectors)}
+        features = model.config.features_of(modality)
+        if not features:
+            continue
+        name = features[0]
+        sample = _distinct_sample([post for post in posts if name in store.keys(post)], modality)
+        if len(sample) >= ITEMS_A_CENTRE:
+            vectors = torch.stack([embedding(store.features(post), name) for post in sample]).cpu()
+            tensors[f"{name}_mean"] = vectors.mean(0)
+            tensors[f"{name}_centres"] = _centres(vectors)
     update_summary(model, tensors)
 
 
@@ -40,10 +48,27 @@ def update_summary(model: DetectorModel, tensors: dict[str, Tensor]) -> None:
         model.config.trust_shapes[name] = list(tensor.shape)
 
 
+def _known_words(texts: set[str]) -> Tensor:
+    """A packed bit for each word hash: whether enough of the texts have it."""
+    hashes = np.concatenate([np.unique(hash_words(text)) for text in texts])
+    counts = np.bincount(hashes, minlength=WORD_BITS)
+    is_known = counts >= max(2, KNOWN_WORD_SHARE * len(texts))
+    return torch.from_numpy(np.packbits(is_known, bitorder="little"))
+
+
+def _distinct_sample(posts: list[Post], modality: str) -> list[Post]:
+    """One post for each distinct text or picture, up to MAX_CLUSTERED of them."""
+    distinct = {post.key(modality): post for post in posts}
+    keys = sorted(distinct)[:MAX_CLUSTERED]  # The keys are digests, so this is a random sample.
+    return [distinct[key] for key in keys]
+
+
 def _centres(vectors: Tensor) -> Tensor:
+    """The unit k-means centres of the centred vectors, less those of clusters small enough to reveal a post."""
     count = min(MAX_CENTRES, max(2, len(vectors) // ITEMS_A_CENTRE))
     clusters = KMeans(count, init="random", n_init=1, max_iter=10, random_state=0)
     clusters.fit(normalize(vectors - vectors.mean(0)).numpy())
     is_shared = np.bincount(clusters.labels_, minlength=count) >= SMALLEST_CLUSTER
+    centres = normalize(torch.from_numpy(clusters.cluster_centers_[is_shared]))
     # Rounded, because the order in which threads add up would make equal runs differ.
-    return normalize(torch.from_numpy(clusters.cluster_centers_[is_shared])).half().float()
+    return centres.half().float()

@@ -13,6 +13,7 @@ from accelerate.utils import set_seed
 
 from dataset_scripts.corpus import Row
 from modeling_shared.detector.margins import Calibration
+from modeling_shared.detector.modeling_detector import DetectorModel
 
 from ..evaluation.predictions import network_margins
 from ..feature_cache import CachedFeatureStore, FeatureCache
@@ -44,6 +45,7 @@ class Fitted(NamedTuple):
 def fit_detector(
     splits: Splits, options: TrainingOptions, accelerator: Accelerator, progress_folder: Path | None = None
 ) -> Fitted:
+    """Train the network, then any LoRA adapters, then the wording model. With `progress_folder`, it can resume."""
     set_seed(options.seed)
     model = TASKS[options.model].build_model(splits["train"], options).to(accelerator.device)
     if options.lora_rank:
@@ -52,15 +54,21 @@ def fit_detector(
     store = CachedFeatureStore(model, cache)
     splits = {name: readable(rows, name, store) for name, rows in splits.items()}
     check_splits(splits)
-    train, validation, every_row = splits["train"], splits["validation"], [r for rows in splits.values() for r in rows]
+    train = splits["train"]
+    validation = splits["validation"]
+    every_row = [row for rows in splits.values() for row in rows]
     load_features(store, every_row, accelerator)
 
     task = TASKS[options.model](model, train, store, options)
-    first_file, second_file = (progress_folder and progress_folder / name for name in PROGRESS_FILES)
-    fingerprint = _fingerprint(train + validation, settings_of(options, accelerator), model) if progress_folder else ""
-    stages = [fit(task, validation, options, accelerator, first_file, fingerprint)]
+    progress_file = lora_progress_file = None
+    fingerprint = ""
+    if progress_folder:
+        progress_file, lora_progress_file = [progress_folder / name for name in PROGRESS_FILES]
+        fingerprint = _fingerprint(train + validation, settings_of(options, accelerator), model)
+    stages = [fit(task, validation, options, accelerator, progress_file, fingerprint)]
     if options.lora_rank:
-        stages.append(fit_lora(task, train, validation, options, accelerator, second_file, fingerprint))
+        assert isinstance(task, StudentTask)  # The options allow LoRA for no other model.
+        stages.append(fit_lora(task, train, validation, options, accelerator, lora_progress_file, fingerprint))
         store = CachedFeatureStore(model, cache)
         load_features(store, every_row, accelerator)
     mixture = fit_wording(model, train, validation, network_margins(store, validation))
@@ -73,7 +81,8 @@ def fit_calibration(fitted: Fitted, options: TrainingOptions) -> None:
     fit_familiarity(fitted.store, fitted.splits["train"])
     # With --init, the earlier limits stay for what these posts lack, such as pictures.
     start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=model.config.unfamiliar_above)
-    calibrate(fitted.store, fitted.splits["validation"], start, options.familiar_share).store_in(model)
+    calibrated = calibrate(fitted.store, fitted.splits["validation"], start, options.familiar_share)
+    calibrated.store_in(model)
 
 
 def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
@@ -85,14 +94,16 @@ def digest_rows(rows: list[Row]) -> str:
     for row in rows:
         digest.update(repr((row.text, row.picture, row.label, row.split)).encode())
         for name, value in sorted(row.columns.items()):
-            digest.update(name.encode() + (value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()))
+            content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
+            digest.update(name.encode() + content)
     return digest.hexdigest()
 
 
-def _fingerprint(rows: list[Row], settings: dict[str, Any], model: Any) -> str:
+def _fingerprint(rows: list[Row], settings: dict[str, Any], model: DetectorModel) -> str:
+    """A digest of the data, settings, encoders and initial weights, which must be the same for a run to resume."""
     # A run may be told to stop later than it first was.
     settings = {name: value for name, value in settings.items() if not name.endswith(("epochs", "patience"))}
-    revisions = [one["revision"] for one in model.config.encoders.values()]
+    revisions = [reference["revision"] for reference in model.config.encoders.values()]
     digest = hashlib.sha256(json.dumps([settings, revisions, digest_rows(rows)]).encode())
     for parameter in model.parameters():
         digest.update(parameter.detach().cpu().numpy().tobytes())

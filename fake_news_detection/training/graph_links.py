@@ -20,6 +20,7 @@ QUERIES_PER_STEP = 4096
 
 
 def find_links(vectors: Tensor, threshold: float) -> Tensor:
+    """(2, links): the pairs of vectors whose cosine is over the threshold."""
     index = VectorIndex(vectors)
     if len(vectors) <= EXACT_UP_TO or vectors.device.type != "cpu":
         return index.links(threshold)
@@ -42,15 +43,19 @@ def approximate_links(index: VectorIndex, threshold: float) -> Tensor:
     search.add(sketches)
     search.nprobe = LISTS_PROBED
     # |a - b|^2 = |a|^2 + |b|^2 - 2 a.b
-    radius = 2 * (float(np.einsum("ij,ij->i", sketches, sketches).max()) - threshold)
-    keys, count = [], 0
+    largest_square_norm = float(np.einsum("ij,ij->i", sketches, sketches).max())
+    radius = 2 * (largest_square_norm - threshold)
+    keys = []  # A link (a, b) as the one number a * size + b.
+    count = 0
     for start in range(0, size, QUERIES_PER_STEP):
         limits, _, found = search.range_search(sketches[start : start + QUERIES_PER_STEP], radius)
-        queries = start + np.repeat(np.arange(len(limits) - 1), np.diff(limits).astype(int))
-        pairs = torch.from_numpy(np.stack([queries, found])[:, queries != found]).sort(0).values
+        hits_per_query = np.diff(limits).astype(int)
+        queries = start + np.repeat(np.arange(len(hits_per_query)), hits_per_query)
+        proposed = np.stack([queries, found])[:, queries != found]
+        pairs = torch.from_numpy(proposed).sort(0).values
         for first, second in pairs.split(QUERIES_PER_STEP, dim=1):
-            alike = (unit(index.vectors[first]) * unit(index.vectors[second])).sum(1) > threshold
-            keys.append((first * size + second)[alike])
+            cosines = (unit(index.vectors[first]) * unit(index.vectors[second])).sum(1)
+            keys.append((first * size + second)[cosines > threshold])
             count += len(keys[-1])
         check_links(count // 2)
     distinct = torch.cat(keys).unique()
@@ -61,6 +66,8 @@ def linked_groups(ends: Tensor, links: Tensor, size: int) -> tuple[np.ndarray, n
     """Posts numbered by the cluster of their picture (lacking one, of their text), and of their text."""
     clusters = connected(size, *links.numpy())
     text, image = ends.numpy().T
-    firsts = (np.where(image >= 0, image, text), np.where(text >= 0, text, image))
-    by_picture, by_text = (number_alike(clusters[side].tolist()) for side in firsts)
+    image_or_text = np.where(image >= 0, image, text)
+    text_or_image = np.where(text >= 0, text, image)
+    by_picture = number_alike(clusters[image_or_text].tolist())
+    by_text = number_alike(clusters[text_or_image].tolist())
     return by_picture, by_text

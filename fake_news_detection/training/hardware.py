@@ -12,15 +12,16 @@ from .options import TrainingOptions
 
 def make_accelerator(options: TrainingOptions) -> Accelerator:
     # Processes wait for one another's encoding, which may take hours.
-    waiting = [InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))]
+    process_group = InitProcessGroupKwargs(backend=None, timeout=timedelta(days=1))
+    # A batch may lack a view, or a teacher. Every process builds the same buffers, and a graph's are large.
+    data_parallel = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
     return Accelerator(
         # Without this, processes launched on a CPU never connect, and each trains alone as rank 0.
         cpu=not torch.accelerator.is_available(),
         mixed_precision=choose_precision(options.mixed_precision),
         log_with=options.report_to,
         project_dir=str(Path(options.output_dir, "logs")) if options.report_to else None,
-        # A batch may lack a view, or a teacher. Every process builds the same buffers, and a graph's are large.
-        kwargs_handlers=[DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False), *waiting],
+        kwargs_handlers=[data_parallel, process_group],
     )
 
 

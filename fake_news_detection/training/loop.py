@@ -4,12 +4,13 @@ import math
 import time
 from contextlib import nullcontext
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from accelerate import Accelerator
 from accelerate.utils import set_seed
+from torch import nn
+from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
 from dataset_scripts.copies import copy_units
@@ -56,22 +57,16 @@ def fit(
     targets = Targets.of(validation)
 
     saved_at = -math.inf
-    hidden = not accelerator.is_main_process
+    is_main = accelerator.is_main_process
     name = "Resuming" if progress.epoch else "Training"
-    with tqdm(desc=name, unit=" epochs", total=options.epochs, initial=progress.epoch, disable=hidden) as bar:
+    with tqdm(desc=name, unit=" epochs", total=options.epochs, initial=progress.epoch, disable=not is_main) as bar:
         while progress.epoch < min(options.epochs, progress.best_epoch + options.patience):
             train_loss, updates = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
-            provisional = progress.updates < MIN_UPDATES
-            progress.epoch, progress.updates = progress.epoch + 1, progress.updates + updates
             loss = _validate_average(task, validation, targets, progress, options.weight_averaging)
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
-            if not math.isfinite(loss + train_loss):
-                raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
-            if loss < progress.best_loss - MIN_GAIN or provisional:
-                progress.best_epoch, progress.best_loss, progress.best = progress.epoch, loss, progress.averaged
-            progress.history.append({"train_loss": train_loss, "validation_loss": loss})
+            _record_epoch(progress, updates, train_loss, loss)
             accelerator.log(progress.history[-1], step=progress.epoch)
-            if progress_file and accelerator.is_main_process and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
+            if progress_file and is_main and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 progress.scaler = accelerator.scaler.state_dict() if accelerator.scaler else {}
                 save_progress(progress_file, progress, task.model, optimizer)
                 saved_at = time.monotonic()
@@ -85,6 +80,20 @@ def fit(
     return progress
 
 
+def _record_epoch(progress: Progress, updates: int, train_loss: float, validation_loss: float) -> None:
+    """Count a finished epoch, and keep its averaged weights if they are the best so far."""
+    is_best_too_early = progress.updates < MIN_UPDATES
+    progress.epoch += 1
+    progress.updates += updates
+    if not math.isfinite(validation_loss + train_loss):
+        raise ValueError(f"the loss is not a number in epoch {progress.epoch}; lower --learning_rate")
+    if validation_loss < progress.best_loss - MIN_GAIN or is_best_too_early:
+        progress.best_epoch = progress.epoch
+        progress.best_loss = validation_loss
+        progress.best = progress.averaged
+    progress.history.append({"train_loss": train_loss, "validation_loss": validation_loss})
+
+
 def _validate_average(
     task: Task, validation: list[Row], targets: Targets, progress: Progress, averaging: float
 ) -> float:
@@ -95,28 +104,36 @@ def _validate_average(
     margins = task.margins(validation)
     task.model.load_state_dict(latest, strict=False)
     # At its best temperature: growing overconfidence, which calibration undoes, is no reason to stop.
-    return fit_temperature(margins, targets)[1]
+    _, loss = fit_temperature(margins, targets)
+    return loss
 
 
 def run_epoch(
-    task: Task, model: Any, optimizer: Any, epoch: int, options: TrainingOptions, accelerator: Accelerator
+    task: Task, model: nn.Module, optimizer: Optimizer, epoch: int, options: TrainingOptions, accelerator: Accelerator
 ) -> tuple[float, int]:
     """One pass over the rows that the task draws. Returns the mean loss, and the number of updates."""
-    rank, processes, steps = accelerator.process_index, accelerator.num_processes, options.gradient_accumulation_steps
+    rank = accelerator.process_index
+    processes = accelerator.num_processes
+    steps = options.gradient_accumulation_steps
     order = task.plan_epoch(np.random.default_rng([options.seed, epoch]))
     rng = np.random.default_rng([options.seed, epoch, rank + 1])
     set_seed(int(rng.integers(2**32)))
     model.train()
     total = torch.zeros((), device=accelerator.device)
-    updates = np.array_split(order, math.ceil(len(order) / (options.batch_size * steps * processes)))
+    rows_per_update = options.batch_size * steps * processes
+    updates = np.array_split(order, math.ceil(len(order) / rows_per_update))
     for rows in tqdm(updates, desc="Epoch", unit=" updates", leave=False, delay=5, disable=rank > 0):
-        for step, batch in enumerate(np.array_split(rows, steps * processes)[rank::processes], 1):
-            with accelerator.no_sync(model) if step < steps else nullcontext():
+        own_batches = np.array_split(rows, steps * processes)[rank::processes]
+        for step, batch in enumerate(own_batches, 1):
+            gradient_sync = accelerator.no_sync(model) if step < steps else nullcontext()
+            with gradient_sync:
                 # An empty batch still steps, with no weight, since the other processes wait for it.
-                loss = task.loss(model, batch if len(batch) else rows[:1], rng) * len(batch)
-                accelerator.backward(loss * processes / len(rows))
-            total += loss.detach()
+                mean_loss = task.loss(model, batch if len(batch) else rows[:1], rng)
+                summed_loss = mean_loss * len(batch)
+                accelerator.backward(summed_loss * processes / len(rows))
+            total += summed_loss.detach()
         accelerator.clip_grad_norm_(model.parameters(), MAX_GRADIENT_NORM)
         optimizer.step()
         optimizer.zero_grad()
-    return accelerator.reduce(total, "sum").item() / len(order), len(updates)
+    epoch_loss = accelerator.reduce(total, "sum").item() / len(order)
+    return epoch_loss, len(updates)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
+from modeling_shared.detector.configuration_detector import DetectorConfig
 from modeling_shared.detector.margins import TARGET_ERROR
 
 from ..checkpoints import load_config, read_metrics
@@ -19,11 +20,20 @@ _ONLY_FOR = {
     **dict.fromkeys([*_STUDENT, *_DISTILLATION, "lora_rank"], "llm-mrd"),
     **dict.fromkeys([*_GRAPH, "feature_column", "feature_model"], "glpn"),
 }
-_MODELS = ["init", "text_encoder", "image_encoder", "clip_encoder", "feature_model"]
+_PARTS = ["text_encoder", "image_encoder", "clip_encoder", "feature_model"]
+# These name a model, perhaps by a local path.
+_MODEL_NAMES = ["init", *_PARTS]
+# These decide the model's shape, so a checkpoint in --init fixes them.
 _SHAPE = [
-    *_MODELS[1:],
-    *["image_size", "use_wording", "views", "use_attention", "hidden_size", "num_attention_heads"],
-    *["variant", "feature_column"],
+    *_PARTS,
+    "image_size",
+    "use_wording",
+    "views",
+    "use_attention",
+    "hidden_size",
+    "num_attention_heads",
+    "variant",
+    "feature_column",
 ]
 # These say where things go. Changing them does not make a different run.
 _PLACES = [
@@ -115,20 +125,30 @@ class TrainingOptions:
             raise ValueError("give --init or --from_scratch, not both")
         if self.init:
             self._follow_checkpoint(self.init)
-        self.model, self.preset = self.model or MODELS[0], self.preset or DEFAULT_PRESET
+        self.model = self.model or MODELS[0]
+        self.preset = self.preset or DEFAULT_PRESET
+        self._check_choices()
+        self._fill_defaults()
+        self._check_ranges()
+
+    def _check_choices(self) -> None:
         if self.model not in MODELS or self.preset not in PRESETS:
             raise ValueError(f"the models are {', '.join(MODELS)}, and the presets {', '.join(PRESETS)}")
         for name, model in _ONLY_FOR.items():
             if model != self.model and getattr(self, name) is not None:
                 raise ValueError(f"--{name} is for --model {model}")
-        if self.image_size is None and self.preset == "compact" and not (self.image_encoder or self.init):
-            self.image_size = COMPACT_IMAGE_SIZE
         if self.feature_column and self.feature_model:
             raise ValueError("node features come from --feature_column or --feature_model, not both")
+
+    def _fill_defaults(self) -> None:
+        if self.image_size is None and self.preset == "compact" and not (self.image_encoder or self.init):
+            self.image_size = COMPACT_IMAGE_SIZE
         for name, default in training_defaults(self.model, self.preset).items():
-            applies = _ONLY_FOR.get(name, self.model) == self.model and not (self.init and name in _SHAPE)
-            if getattr(self, name) is None and applies:
+            is_fixed = self.init and name in _SHAPE
+            if getattr(self, name) is None and _applies_to(self.model, name) and not is_fixed:
                 setattr(self, name, default)
+
+    def _check_ranges(self) -> None:
         for name in ("modality_dropout", "group_mask_rate", "label_smoothing", "weight_averaging"):
             if not 0 <= (getattr(self, name) or 0) < 1:
                 raise ValueError(f"--{name} must be from 0 up to 1")
@@ -142,24 +162,30 @@ class TrainingOptions:
                 raise ValueError(f"--{name} is a share between 0 and 1")
 
     def _follow_checkpoint(self, name: str) -> None:
-        theirs = "glpn" if load_config(name).model_type == GLPNLLMConfig.model_type else "llm-mrd"
-        if (self.model, theirs) == ("glpn", "llm-mrd"):
-            self.init, self.feature_model = None, name
+        """Take the model and the preset from the checkpoint in --init, and refuse options that contradict it."""
+        is_glpn = load_config(name).model_type == GLPNLLMConfig.model_type
+        checkpoint_model = "glpn" if is_glpn else "llm-mrd"
+        if self.model == "glpn" and not is_glpn:
+            self.init = None
+            self.feature_model = name
             return
-        if self.model not in (None, theirs):
+        if self.model not in (None, checkpoint_model):
             raise ValueError(f"{name} is a GLPN checkpoint, from which only GLPN can start")
-        self.model = theirs
-        preset = read_metrics(name).get("training", {}).get("settings", {}).get("preset") or self.preset
+        self.model = checkpoint_model
+        settings = read_metrics(name).get("training", {}).get("settings", {})
+        preset = settings.get("preset") or self.preset
         if self.preset not in (None, preset):
             raise ValueError("--preset is fixed by the checkpoint in --init")
         self.preset = preset
-        if given := [option for option in _SHAPE if getattr(self, option) is not None]:
-            raise ValueError(f"--{given[0]} is fixed by the checkpoint in --init")
+        for fixed in _SHAPE:
+            if getattr(self, fixed) is not None:
+                raise ValueError(f"--{fixed} is fixed by the checkpoint in --init")
 
     @classmethod
     def for_model(cls, model: str, **given: Any) -> "TrainingOptions":
         """These options, less those that belong to the other model."""
-        return cls(model=model, **{name: one for name, one in given.items() if _ONLY_FOR.get(name, model) == model})
+        applicable = {name: value for name, value in given.items() if _applies_to(model, name)}
+        return cls(model=model, **applicable)
 
     def has_default_shape(self) -> bool:
         default = TrainingOptions([], "")
@@ -172,19 +198,26 @@ class TrainingOptions:
     def settings(self) -> dict[str, Any]:
         """What decides the result, with the paths of models cut to their names."""
         given = {name: value for name, value in vars(self).items() if value is not None and name not in _PLACES}
-        return given | {
-            name: Path(given[name]).name for name in _MODELS if name in given and Path(given[name]).exists()
-        }
+        for name in _MODEL_NAMES:
+            if name in given and Path(given[name]).exists():
+                given[name] = Path(given[name]).name
+        return given
 
     def encoder(self, role: str) -> str | None:
         return getattr(self, f"{role}_encoder") or PRESETS[self.preset].get(role)
 
     def wants_wording(self) -> bool:
-        """GLPN's comparisons stay as they are published."""
-        default = self.preset == "compact" and (self.variant or "glpn").startswith("glpn")
-        return default if self.use_wording is None else self.use_wording
+        """Whether to add the wording model. By default GLPN's comparisons lack it, to stay as they are published."""
+        if self.use_wording is not None:
+            return self.use_wording
+        is_comparison = not (self.variant or "glpn").startswith("glpn")
+        return self.preset == "compact" and not is_comparison
 
-    def settings_for(self, config_class: Any) -> dict[str, Any]:
+    def settings_for(self, config_class: type[DetectorConfig]) -> dict[str, Any]:
         """The options given that are fields of this config."""
         names = config_class.__dataclass_fields__
         return {name: value for name, value in vars(self).items() if name in names and value is not None}
+
+
+def _applies_to(model: str, option_name: str) -> bool:
+    return _ONLY_FOR.get(option_name, model) == model

@@ -2,6 +2,7 @@
 
 from dataset_scripts.pretrained import BERT_EN, BERT_ZH, MAE, MINILM, SIGLIP
 
+# `compact` has SigLIP, not the cheaper DINOv2-small: with that, GLPN did badly on MediaEval (docs/benchmarks.md).
 PRESETS = {
     "compact": {"text": MINILM, "image": SIGLIP},
     "base-en": {"text": BERT_EN, "image": MAE, "clip": SIGLIP},
@@ -26,6 +27,14 @@ MODELS = tuple(_SCHEDULES)
 
 
 def training_defaults(model: str, preset: str) -> dict[str, float]:
-    if not preset.startswith("paper-"):
-        return _SCHEDULES[model] | _ADDITIONS | (_COMPACT_STUDENT if (model, preset) == ("llm-mrd", "compact") else {})
-    return _SCHEDULES[model] | dict.fromkeys(_ADDITIONS, 0.0) | (_PAPER_GLPN if model == "glpn" else {})
+    """The defaults of the options that depend on the model and the preset."""
+    defaults = dict(_SCHEDULES[model])
+    if preset.startswith("paper-"):
+        defaults |= dict.fromkeys(_ADDITIONS, 0.0)
+        if model == "glpn":
+            defaults |= _PAPER_GLPN
+    else:
+        defaults |= _ADDITIONS
+        if model == "llm-mrd" and preset == "compact":
+            defaults |= _COMPACT_STUDENT
+    return defaults

@@ -8,9 +8,10 @@ from typing import Any
 
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor
+from torch import Tensor, nn
 from torch.optim import Optimizer
 
+from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.saving.atomic_files import atomic_file
 
 PROGRESS_FILES = ("unfinished_run.safetensors", "unfinished_lora.safetensors")
@@ -30,12 +31,13 @@ class Progress:
     best: dict[str, Tensor] = field(default_factory=dict)
 
 
-def learned_weights(model: Any) -> dict[str, Tensor]:
+def learned_weights(model: nn.Module) -> dict[str, Tensor]:
     """A copy of what training changes."""
     return {name: value.detach().clone() for name, value in model.named_parameters() if value.requires_grad}
 
 
-def save_progress(path: Path, progress: Progress, model: Any, optimizer: Optimizer) -> None:
+def save_progress(path: Path, progress: Progress, model: nn.Module, optimizer: Optimizer) -> None:
+    """Write the tensors as "group/name", and the rest as JSON. The optimizer's groups are its parameters' numbers."""
     counters = dict(vars(progress))
     groups = {name: counters.pop(name) for name in ("averaged", "best")}
     groups |= {"model": learned_weights(model), **optimizer.state_dict()["state"]}
@@ -44,7 +46,7 @@ def save_progress(path: Path, progress: Progress, model: Any, optimizer: Optimiz
         save_file(tensors, staged, metadata={"progress": json.dumps(counters)})
 
 
-def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer) -> Progress:
+def load_progress(path: Path, fingerprint: str, model: DetectorModel, optimizer: Optimizer) -> Progress:
     """Restore the model and the optimizer, and return the rest."""
     groups: dict[str, dict[str, Tensor]] = {}
     try:
@@ -61,5 +63,6 @@ def load_progress(path: Path, fingerprint: str, model: Any, optimizer: Optimizer
         )
     model.load_state_dict(groups.pop("model"), strict=False)
     progress = Progress(**counters, averaged=groups.pop("averaged"), best=groups.pop("best"))
-    optimizer.load_state_dict({**optimizer.state_dict(), "state": {int(i): state for i, state in groups.items()}})
+    optimizer_state = {int(number): state for number, state in groups.items()}
+    optimizer.load_state_dict({**optimizer.state_dict(), "state": optimizer_state})
     return progress

@@ -46,10 +46,14 @@ def recalibrate(
     store, rows = stored_features(model, rows, "labelled")
     before = measure_rows(store, rows)
     start = replace(config.calibration, target_error=target_error or config.target_error)
-    calibrate(store, rows, start, bias_spread=BIAS_SPREAD, fewest=FEWEST_FOR_A_LIMIT).store_in(model)
+    calibrated = calibrate(store, rows, start, bias_spread=BIAS_SPREAD, fewest=FEWEST_FOR_A_LIMIT)
+    calibrated.store_in(model)
     after = measure_rows(store, rows)
-    training = {name: value for name, value in read_metrics(source).items() if name == "training"}
-    save_checkpoint(model, output, {"before_calibration": before, "calibration": after, **training})
+    metrics = {"before_calibration": before, "calibration": after}
+    earlier_metrics = read_metrics(source)
+    if "training" in earlier_metrics:
+        metrics["training"] = earlier_metrics["training"]
+    save_checkpoint(model, output, metrics)
     logger.info("before: %s\nafter, on the same posts: %s\nSaved in %s", summarise(before), summarise(after), output)
 
 

@@ -19,10 +19,10 @@ from ..evaluation.predictions import measure_rows
 from ..publishing.pushing import push
 from ..publishing.saving import check_output_folder, save_checkpoint
 from .data import Splits, join_splits, read_datasets, usable_splits
-from .fitting import TASKS, fit_calibration, fit_detector, settings_of
+from .fitting import TASKS, Fitted, fit_calibration, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
-from .progress import PROGRESS_FILES
+from .progress import PROGRESS_FILES, Progress
 from .starting import choose_start
 
 logger = logging.getLogger(__name__)
@@ -39,57 +39,90 @@ def train(options: TrainingOptions) -> dict[str, Any]:
         validate_repo_id(repo_id)
         whoami()
     accelerator = make_accelerator(options)
-    logging.getLogger(__package__).setLevel(logging.NOTSET if accelerator.is_main_process else logging.ERROR)
+    is_main = accelerator.is_main_process
+    logging.getLogger(__package__).setLevel(logging.NOTSET if is_main else logging.ERROR)
+
     corpora = read_datasets(options.dataset)
     uses_unlabelled = TASKS[options.model].uses_unlabelled
     splits = join_splits({name: usable_splits(corpus, uses_unlabelled) for name, corpus in corpora.items()})
     options = choose_start(options, corpora.values(), splits["train"])
-    logger.info("Rows: %s", ", ".join(f"{len(rows):,} {name}" for name, rows in splits.items()))
-    logger.info("Training rows with %s", ", ".join(f"{k}: {n:,}" for k, n in _teacher_rows(splits["train"]).items()))
+    _log_rows(splits)
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
     settings = settings_of(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
     fitted = fit_detector(splits, options, accelerator, output)
     fit_calibration(fitted, options)
-    store, splits = fitted.store, fitted.splits
-    progress, *lora = fitted.stages
-    metrics: dict[str, Any] = _score(store, splits)
-    if store.model.has_graph:
-        metrics["transductive"] = _score(store, splits, transductive=True)
-    if len(corpora) > 1:
-        metrics["datasets"] = {
-            name: _score(store, {split: [row for row in splits[split] if row.dataset == name] for split in HELD_OUT})
-            for name in corpora
-        }
-    metrics["training"] = {
-        "n": len(splits["train"]),
-        "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
-        "inherited": _inherited(options.init or options.feature_model),
-        "teacher_rows": _teacher_rows(splits["train"]),
-        "best_epoch": progress.best_epoch,
-        "history": progress.history,
-        **({"lora_history": lora[0].history} if lora else {}),
-        "settings": settings,
-    }
-    if accelerator.is_main_process:
-        save_checkpoint(store.model, output, metrics, options.embed_encoders)
+    metrics = _measure(fitted, list(corpora))
+    metrics["training"] = _training_record(fitted, corpora, options, settings)
+    if is_main:
+        save_checkpoint(fitted.store.model, output, metrics, options.embed_encoders)
         for name in PROGRESS_FILES:
             (output / name).unlink(missing_ok=True)
-    for name in HELD_OUT:
-        logger.info("%s: %s", name, summarise(metrics[name]))
-    if lora and lora[0].best_loss >= progress.best_loss:
-        logger.warning("warning: validation was no better with the adapters; train without --lora_rank")
-    logger.info("Saved the weights of epoch %d in %s", sum(one.best_epoch for one in (progress, *lora)), output)
-    is_main = accelerator.is_main_process
+    _log_result(metrics, fitted.stages, output)
     accelerator.end_training()
     if options.push_to_hub and is_main:
-        try:
-            logger.info("Uploaded: %s", push(str(output), repo_id, options.public))
-        except (OSError, ValueError, TransportError) as error:
-            retry = f"fake-news push {output} {repo_id}{' --public' * options.public}"
-            raise OSError(f"{error}\nThe checkpoint is saved; retry with `{retry}`") from error
+        _upload(output, repo_id, options.public)
     return metrics
+
+
+def _log_rows(splits: Splits) -> None:
+    sizes = [f"{len(rows):,} {name}" for name, rows in splits.items()]
+    logger.info("Rows: %s", ", ".join(sizes))
+    taught = [f"{column}: {count:,}" for column, count in _teacher_rows(splits["train"]).items()]
+    logger.info("Training rows with %s", ", ".join(taught))
+
+
+def _log_result(metrics: dict[str, Any], stages: list[Progress], output: Path) -> None:
+    for name in HELD_OUT:
+        logger.info("%s: %s", name, summarise(metrics[name]))
+    if len(stages) > 1 and stages[1].best_loss >= stages[0].best_loss:
+        logger.warning("warning: validation was no better with the adapters; train without --lora_rank")
+    logger.info("Saved the weights of epoch %d in %s", sum(stage.best_epoch for stage in stages), output)
+
+
+def _upload(output: Path, repo_id: str, public: bool) -> None:
+    try:
+        logger.info("Uploaded: %s", push(str(output), repo_id, public))
+    except (OSError, ValueError, TransportError) as error:
+        retry = f"fake-news push {output} {repo_id}"
+        if public:
+            retry += " --public"
+        raise OSError(f"{error}\nThe checkpoint is saved; retry with `{retry}`") from error
+
+
+def _measure(fitted: Fitted, datasets: list[str]) -> dict[str, Any]:
+    """The scores of the held-out splits: overall, transductive for a graph, and for each of several datasets."""
+    store = fitted.store
+    metrics: dict[str, Any] = _score(store, fitted.splits)
+    if store.model.has_graph:
+        metrics["transductive"] = _score(store, fitted.splits, transductive=True)
+    if len(datasets) > 1:
+        metrics["datasets"] = {name: _score(store, _rows_of_dataset(fitted.splits, name)) for name in datasets}
+    return metrics
+
+
+def _rows_of_dataset(splits: Splits, dataset: str) -> Splits:
+    return {name: [row for row in splits[name] if row.dataset == dataset] for name in HELD_OUT}
+
+
+def _training_record(
+    fitted: Fitted, corpora: dict[str, Corpus], options: TrainingOptions, settings: dict[str, Any]
+) -> dict[str, Any]:
+    """The "training" entry of metrics.json."""
+    rows = fitted.splits["train"]
+    record = {
+        "n": len(rows),
+        "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
+        "inherited": _inherited(options.init or options.feature_model),
+        "teacher_rows": _teacher_rows(rows),
+        "best_epoch": fitted.stages[0].best_epoch,
+        "history": fitted.stages[0].history,
+    }
+    if len(fitted.stages) > 1:
+        record["lora_history"] = fitted.stages[1].history
+    record["settings"] = settings
+    return record
 
 
 def _score(store: FeatureStore, splits: Splits, transductive: bool = False) -> dict[str, Metrics]:
@@ -108,8 +141,8 @@ def _describe(corpus: Corpus) -> dict[str, Any]:
 def _inherited(checkpoint: str | None) -> list[dict[str, Any]]:
     """The data that a checkpoint was trained on, whose terms go with its weights."""
     training = read_metrics(checkpoint).get("training", {}) if checkpoint else {}
-    theirs = [{"name": name, "credit": about["credit"]} for name, about in training.get("datasets", {}).items()]
-    return training.get("inherited", []) + theirs
+    datasets = [{"name": name, "credit": about["credit"]} for name, about in training.get("datasets", {}).items()]
+    return training.get("inherited", []) + datasets
 
 
 def _teacher_rows(rows: list[Row]) -> dict[str, int]:

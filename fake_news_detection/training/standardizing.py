@@ -1,3 +1,5 @@
+"""Fit the modules that standardise a model's inputs."""
+
 from collections.abc import Iterable
 
 import torch

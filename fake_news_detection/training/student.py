@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from dataset_scripts.copies import copy_units, copy_weights
 from dataset_scripts.corpus import Row
@@ -17,10 +17,9 @@ from modeling_shared.encoders.feature_store import FeatureStore
 from modeling_shared.encoders.features import collate
 
 from ..evaluation.predictions import network_margins
-from .encoder_references import add_encoders
 from .options import TrainingOptions
 from .standardizing import fit_standardize
-from .starting import reasoning_widths, start_from
+from .starting import add_encoders, reasoning_widths, start_from
 from .task import draw_by_weight, draw_copies
 
 
@@ -42,37 +41,44 @@ class StudentTask:
                 raise ValueError(f"{options.init} takes reasoning embeddings {model.config.teacher_size} wide")
             return model
         config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))
-        kinds = {(bool(row.post().text), row.picture is not None) for row in rows}
-        read = {name.replace("clip_text", "cross") for kind in kinds for name in config.features_for(*kind)}
-        if not read:
+        usable_views = _usable_views(config, rows)
+        if not usable_views:
             raise ValueError(f"no training row has what the {' or '.join(config.views)} view reads")
-        config.views = [view for view in config.views if view in read]
+        config.views = [view for view in config.views if view in usable_views]
         add_encoders(config, options)
-        config.teacher_size = widths.pop() if widths else config.teacher_size
+        if widths:
+            config.teacher_size = widths.pop()
         model = LLMMRDModel(config)
         start_neutral(model)
         return model
 
     def __init__(self, model: LLMMRDModel, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
         """`rows` are the training rows: the only ones whose reasoning is ever read."""
-        self.model, self.store, self.options = model, store, options
+        self.model = model
+        self.store = store
+        self.options = options
         self.features = [store.features(row.post()) for row in rows]
         self.labels = torch.tensor([row.label for row in rows])
         self.units = copy_units(rows)
         self.teacher = {view: teacher_targets(rows, view) for view in model.config.views}
         self.weights = copy_weights(rows) if any(row.weight != 1 for row in rows) else None
-        for name, standardize in {} if options.init else _standardizers(model).items():
-            fit_standardize(
-                standardize, {id(post[name]): post[name] for post in self.features if name in post}.values()
-            )
+        if not options.init:
+            self._fit_standardizers()
+
+    def _fit_standardizers(self) -> None:
+        for name, standardize in _standardizers(self.model).items():
+            # Posts with one text or picture share one tensor, so each counts once.
+            distinct = {id(post[name]): post[name] for post in self.features if name in post}
+            fit_standardize(standardize, distinct.values())
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
-        """Every picture or text comes equally often, each time as a fresh post, so that a viral one drowns no other."""
+        """Draw every picture or text equally often, each time as a fresh post, so that a viral one cannot dominate."""
         if self.weights is not None:
             return draw_by_weight(self.weights, rng)
-        return rng.permutation(draw_copies(self.units, self.options.posts_per_image, rng, repeat=True))
+        drawn = draw_copies(self.units, self.options.posts_per_image, rng, repeat=True)
+        return rng.permutation(drawn)
 
-    def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+    def loss(self, model: nn.Module, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         device = self.model.device
         absent = torch.full((self.model.config.teacher_size,), torch.nan)
         teacher = {
@@ -80,7 +86,8 @@ class StudentTask:
             for view, targets in self.teacher.items()
             if targets
         }
-        return model(**self.inputs(rows, rng), labels=self.labels[rows].to(device), teacher=teacher).loss
+        labels = self.labels[rows].to(device)
+        return model(**self.inputs(rows, rng), labels=labels, teacher=teacher).loss
 
     def inputs(self, rows: np.ndarray, rng: np.random.Generator) -> dict[str, Any]:
         posts = [self.drop_a_modality(self.features[row], rng) for row in rows]
@@ -90,7 +97,7 @@ class StudentTask:
         return network_margins(self.store, rows)
 
     def drop_a_modality(self, post: dict[str, Tensor], rng: np.random.Generator) -> dict[str, Tensor]:
-        """So that a model trained on complete posts has also met incomplete ones."""
+        """Sometimes keep only a post's text or only its picture, so that the model also meets incomplete posts."""
         if rng.random() >= self.options.modality_dropout:
             return post
         kept = "text" if rng.random() < 0.5 else "image"
@@ -107,6 +114,15 @@ def start_neutral(model: LLMMRDModel) -> None:
         model.fusion.attention.in_proj_weight[: model.config.hidden_size].zero_()  # The query's third.
 
 
+def _usable_views(config: LLMMRDConfig, rows: Sequence[Row]) -> set[str]:
+    """The views that can read at least one of the rows."""
+    features = set()
+    for has_text, has_image in {(bool(row.post().text), row.picture is not None) for row in rows}:
+        features.update(config.features_for(has_text, has_image))
+    feature_of_view = {"text": "text", "image": "image", "cross": "clip_text"}
+    return {view for view, feature in feature_of_view.items() if feature in features}
+
+
 def _standardizers(model: LLMMRDModel) -> dict[str, Standardize]:
     """The module that standardises each feature."""
     found = {view: model.views[view].standardize for view in ("text", "image") if view in model.views}
@@ -117,14 +133,18 @@ def _standardizers(model: LLMMRDModel) -> dict[str, Standardize]:
 
 
 def teacher_targets(rows: Sequence[Row], view: str) -> dict[int, Tensor]:
-    """f'_v by row number, standardised per dimension: a softmax over raw embeddings is flat, and teaches nothing."""
-    vectors = {i: torch.tensor(vector) for i, row in enumerate(rows) if (vector := _reasoning(row, view)) is not None}
+    """The embeddings of the teacher's reasoning on a view (f'_v in the paper), by row number.
+
+    They are standardised per dimension: a softmax over raw embeddings is flat, and teaches nothing.
+    """
+    vectors = {}
+    for number, row in enumerate(rows):
+        embedding = row.columns.get(f"{view}_reasoning_embedding")
+        if embedding is not None:
+            vectors[number] = torch.tensor(embedding)
     if not vectors:
         return {}
-    standardize = Standardize(len(next(iter(vectors.values()))))
+    width = len(next(iter(vectors.values())))
+    standardize = Standardize(width)
     fit_standardize(standardize, (vector[None] for vector in vectors.values()))
-    return {i: standardize(vector) for i, vector in vectors.items()}
-
-
-def _reasoning(row: Row, view: str) -> Any:
-    return row.columns.get(f"{view}_reasoning_embedding")
+    return {number: standardize(vector) for number, vector in vectors.items()}

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from typing import Any, Protocol
 
 import numpy as np
-from torch import Tensor
+from torch import Tensor, nn
 
 from dataset_scripts.corpus import Row
+from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.encoders.feature_store import FeatureStore
 
 from .options import TrainingOptions
@@ -15,18 +16,21 @@ from .options import TrainingOptions
 class Task(Protocol):
     model_type: str
     uses_unlabelled: bool
-    model: Any
+
+    @property
+    def model(self) -> DetectorModel: ...
 
     @staticmethod
-    def build_model(rows: Sequence[Row], options: TrainingOptions) -> Any:
+    def build_model(rows: Sequence[Row], options: TrainingOptions) -> DetectorModel:
         """An untrained model that suits these training rows."""
 
-    def __init__(self, model: Any, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None: ...
+    def __init__(self, model: Any, rows: Sequence[Row], store: FeatureStore, options: TrainingOptions) -> None:
+        """`model` is the one from `build_model`, whose class each task chooses."""
 
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """The training rows of one epoch, by number, in order."""
 
-    def loss(self, model: Any, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
+    def loss(self, model: nn.Module, rows: np.ndarray, rng: np.random.Generator) -> Tensor:
         """The mean loss of these rows. `model` is `self.model` as Accelerate wraps it."""
 
     def margins(self, rows: Sequence[Row]) -> np.ndarray:
@@ -45,10 +49,14 @@ def draw_copies(units: np.ndarray, count: int, rng: np.random.Generator, repeat:
     drawn = []
     for turn in range(min(count, sizes.max())):
         rows = by_unit[starts + turn % sizes]
-        drawn.append(rows if repeat else rows[turn < sizes])
+        if not repeat:
+            rows = rows[turn < sizes]
+        drawn.append(rows)
     return np.concatenate(drawn)
 
 
 def draw_by_weight(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """Each row as many times as its weight, rounded up or down by chance; in random order."""
-    return rng.permutation(np.repeat(np.arange(len(weights)), (weights + rng.random(len(weights))).astype(int)))
+    counts = (weights + rng.random(len(weights))).astype(int)
+    drawn = np.repeat(np.arange(len(weights)), counts)
+    return rng.permutation(drawn)
