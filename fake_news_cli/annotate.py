@@ -24,7 +24,7 @@ def main(argv: list[str]) -> None:
     parser = make_parser()
     args = parser.parse_args(argv)
     if args.from_file or args.column:
-        columns = dict(pair.partition("=")[::2] for pair in args.column)
+        columns = parse_columns(args.column)
         if not (args.from_file and columns and all(columns.values())):
             parser.error("an import needs --from-file FILE and --column OURS=THEIRS, as in text_reasoning=rationale")
         if args.base_url or args.dry_run:
@@ -35,10 +35,19 @@ def main(argv: list[str]) -> None:
     return ask_teacher(args)
 
 
+def parse_columns(pairs: list[str]) -> dict[str, str]:
+    """From each --column, the dataset's column and the file's column that fills it."""
+    columns = {}
+    for pair in pairs:
+        target, _, source = pair.partition("=")
+        columns[target] = source
+    return columns
+
+
 def import_file(args: argparse.Namespace, columns: dict[str, str]) -> None:
     has_header = not args.no_header
     id_column = column_name(args.id_column, has_header)
-    columns = {ours: column_name(theirs, has_header) for ours, theirs in columns.items()}
+    columns = {target: column_name(source, has_header) for target, source in columns.items()}
     options = TableOptions([id_column], list(columns.values()), args.encoding, args.sheet, has_header=has_header)
     labels = LabelReader(args.fake_label, args.real_label)
     with editing(args.dataset, args.embedder) as corpus:
@@ -82,8 +91,9 @@ def make_parser() -> argparse.ArgumentParser:
     add("--with-images", action="store_true", help="show the picture when asking for a verdict")
     add("--max-tokens", type=at_least(1), metavar="N", help=f"of an answer (default: {DEFAULT_MAX_TOKENS})")
 
-    add_teacher_arguments(how := parser.add_argument_group("how to ask"))
-    add = how.add_argument
+    group = parser.add_argument_group("how to ask")
+    add_teacher_arguments(group)
+    add = group.add_argument
     add("--dry-run", action="store_true", help="count requests and tokens, and ask nothing")
     add("--max-requests", type=at_least(0), metavar="N", help="stop after this many, retries included")
 

@@ -1,7 +1,8 @@
+import argparse
 import logging
 from pathlib import Path
 
-from dataset_scripts.corpus import SPLITS
+from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import json_line
 from modeling_shared.posts.post import UNLABELLED
@@ -15,6 +16,54 @@ WIDTH = 160  # No figure is cut short.
 
 
 def main(argv: list[str]) -> None:
+    args = make_parser().parse_args(argv)
+    if args.report and args.report.suffix.lower() not in (".html", ".htm"):
+        raise ValueError(f"{args.report} must end in .html")
+    corpus = read_dataset(args.dataset)
+    rows = labelled_rows(corpus, args)
+    trained_on = [read_dataset(name) for name in args.trained_on] if args.trained_on else [corpus]
+
+    # Imported late, so that a bad argument is answered at once.
+    from fake_news_detection.evaluation.run import check_report_path, evaluate_checkpoint
+    from fake_news_detection.evaluation.summary import class_table, slice_table
+
+    if args.report:
+        check_report_path(args.report, args.overwrite)
+    scored, metrics, unreadable = evaluate_checkpoint(
+        args.model,
+        rows,
+        args.split,
+        trained_on,
+        device=args.device,
+        transductive=args.transductive,
+        target_error=args.target_error,
+        fake_share=args.fake_share,
+    )
+    if args.json:
+        print(json_line({**metrics, "unreadable": unreadable}, indent=2))
+    else:
+        show_table(*slice_table(metrics), WIDTH)
+        print()
+        show_table(*class_table(metrics), WIDTH)
+    if args.report:
+        from fake_news_detection.evaluation.report import write_report
+
+        title = f"{Path(args.model).resolve().name} on {Path(args.dataset).resolve().name}, {args.split}"
+        write_report(args.report, title, scored, metrics)
+
+
+def labelled_rows(corpus: Corpus, args: argparse.Namespace) -> list[Row]:
+    """The labelled rows of --split. It is a bad argument if there are none."""
+    rows = corpus.split(args.split)
+    labelled = [row for row in rows if row.label != UNLABELLED]
+    if not labelled:
+        raise ValueError(f"{args.dataset} has no labelled {args.split} posts; choose another --split")
+    if len(labelled) < len(rows):
+        logger.warning("warning: %d unlabelled rows are not scored", len(rows) - len(labelled))
+    return labelled
+
+
+def make_parser() -> argparse.ArgumentParser:
     parser = command_parser("evaluate")
     parser.add_argument("dataset", help="a prepared dataset: its folder or Hub repo")
     add_model_arguments(parser)
@@ -25,42 +74,4 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--trained-on", nargs="+", metavar="DIR", help="where to look for near-copies, if elsewhere")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the posts, and use their pseudo labels")
     add_rule_arguments(parser)
-    args = parser.parse_args(argv)
-    if args.report and args.report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"{args.report} must end in .html")
-    corpus = read_dataset(args.dataset)
-    if not (rows := [row for row in corpus.split(args.split) if row.label != UNLABELLED]):
-        raise ValueError(f"{args.dataset} has no labelled {args.split} posts; choose another --split")
-    if unlabelled := len(corpus.split(args.split)) - len(rows):
-        logger.warning("warning: %d unlabelled rows are not scored", unlabelled)
-    sources = [read_dataset(name) for name in args.trained_on] if args.trained_on else [corpus]
-
-    from fake_news_detection.checkpoints import load_pipeline
-    from fake_news_detection.evaluation.predictions import score_rows
-    from fake_news_detection.evaluation.scores import measure
-    from fake_news_detection.evaluation.summary import class_table, slice_table
-    from fake_news_detection.extras import require
-    from fake_news_detection.stored_features import stored_features
-
-    if args.report:
-        require("matplotlib", "evaluate")
-        from fake_news_detection.evaluation.report import is_report
-
-        if args.report.exists() and not (args.overwrite or is_report(args.report)):
-            raise ValueError(f"{args.report} exists, and is not a report; name another file, or pass --overwrite")
-    model = load_pipeline(args.model, args.device, transductive=args.transductive).model
-    rule = model.rule(args.target_error, args.fake_share)
-    store, kept = stored_features(model, rows, args.split)
-    scored = score_rows(store, kept, rule, args.transductive)
-    metrics = measure(scored, [row for source in sources for row in source.split("train")])
-    if args.json:
-        print(json_line({**metrics, "unreadable": len(rows) - len(kept)}, indent=2))
-    else:
-        show_table(*slice_table(metrics), WIDTH)
-        print()
-        show_table(*class_table(metrics), WIDTH)
-    if args.report:
-        from fake_news_detection.evaluation.report import write_report
-
-        title = f"{Path(args.model).resolve().name} on {Path(args.dataset).resolve().name}, {args.split}"
-        write_report(args.report, title, scored, metrics)
+    return parser

@@ -23,10 +23,12 @@ def main(argv: list[str]) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(TrainingOptions)}
     if args.seed:
         parser.error("--seeds chooses the seeds")
-    if taken := [name for name in SET_BY_THE_TABLES if given[name] is not None]:
-        parser.error(f"--{taken[0]} is for `fake-news train`; here the tables choose it")
+    for name in SET_BY_THE_TABLES:
+        if given[name] is not None:
+            parser.error(f"--{name} is for `fake-news train`; here the tables choose it")
     if args.simple_prompts and len(args.dataset) > 1:
         parser.error("--simple_prompts is a copy of one dataset, so name only that one")
 
-    for table in run_tables(given, args.tables, args.seeds, not args.validation_only, args.simple_prompts):
+    with_test = not args.validation_only
+    for table in run_tables(given, args.tables, args.seeds, with_test, args.simple_prompts):
         print(table, flush=True)

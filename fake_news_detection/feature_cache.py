@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from huggingface_hub.constants import HF_HOME
 from safetensors import SafetensorError, safe_open
@@ -15,6 +14,7 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm.auto import tqdm
 
+from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.encoders.feature_store import FeatureStore
 from modeling_shared.encoders.features import FEATURES, source_of
 from modeling_shared.encoders.processing_post import DECODED_SIDE, PREPROCESSING_VERSION
@@ -31,9 +31,9 @@ class FeatureCache:
         self.folder = Path(folder or os.environ.get("FAKE_NEWS_CACHE") or Path(HF_HOME, "fake-news-features"))
         self.max_bytes = max_gb * 1e9
 
-    def read(self, kind: str, keys: set[str]) -> dict[str, Tensor]:
+    def read(self, subfolder: str, keys: set[str]) -> dict[str, Tensor]:
         found: dict[str, Tensor] = {}
-        for shard in sorted((self.folder / kind).glob("*.features")):
+        for shard in sorted((self.folder / subfolder).glob("*.features")):
             try:
                 found.update(_read_shard(shard, keys))
             except FileNotFoundError:  # Another job has just trimmed it.
@@ -42,12 +42,12 @@ class FeatureCache:
                 shard.unlink(missing_ok=True)
         return found
 
-    def write(self, kind: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    def write(self, subfolder: str, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
         """Store the tensors, and return them as they will be read."""
         halves = {key: tensor.half().cpu() for key, tensor in tensors.items()}
         if not all(tensor.isfinite().all() for tensor in halves.values()):
             raise ValueError("an encoder gave values that do not fit in fp16")
-        shard = self.folder / kind / f"{uuid.uuid4().hex}.features"
+        shard = self.folder / subfolder / f"{uuid.uuid4().hex}.features"
         with atomic_file(shard) as staged:
             save_file(halves, staged)
         return _read_shard(shard, set(tensors))
@@ -57,8 +57,10 @@ class FeatureCache:
 
     def trim(self, max_bytes: float | None = None) -> None:
         """Delete the least recently used shards until the rest fit. A job that has mapped one can still read it."""
+        if max_bytes is None:
+            max_bytes = self.max_bytes
         shards = self._shards()
-        excess = sum(size for _, size, _ in shards) - (self.max_bytes if max_bytes is None else max_bytes)
+        excess = sum(size for _, size, _ in shards) - max_bytes
         for _, size, shard in sorted(shards):
             if excess <= 0:
                 break
@@ -67,6 +69,7 @@ class FeatureCache:
             excess -= size
 
     def _shards(self) -> list[tuple[float, int, Path]]:
+        """Each shard's time of last use, size and path."""
         shards = []
         for shard in self.folder.glob("*/*.features"):
             with suppress(FileNotFoundError):
@@ -76,7 +79,9 @@ class FeatureCache:
 
 
 class CachedFeatureStore(FeatureStore):
-    def __init__(self, model: Any, cache: FeatureCache) -> None:
+    """A feature store that reads from a `FeatureCache`, and writes to it whatever it has to encode."""
+
+    def __init__(self, model: DetectorModel, cache: FeatureCache) -> None:
         super().__init__(model)
         self.cache = cache
 
@@ -87,12 +92,12 @@ class CachedFeatureStore(FeatureStore):
             for name, key in self.keys(post).items():
                 wanted.setdefault(name, set()).add(key)
         for name, keys in wanted.items():
-            self.tensors[name].update(self.cache.read(self._kind(name), keys - self.tensors[name].keys()))
+            unloaded = keys - self.tensors[name].keys()
+            self.tensors[name].update(self.cache.read(self._subfolder(name), unloaded))
         # Shared out by key, since another process may already have added to the cache.
-        missing = {
-            name: {key: post for key, post in some.items() if int(key, 16) % processes == rank}
-            for name, some in self.missing(posts).items()
-        }
+        missing = {}
+        for name, posts_by_key in self.missing(posts).items():
+            missing[name] = {key: post for key, post in posts_by_key.items() if int(key, 16) % processes == rank}
         total = len(missing["image"] | missing["clip_image"]) + len(missing["text"]) + len(missing["clip_text"])
         with tqdm(desc="Encoding", unit=" inputs", total=total, delay=1, mininterval=1, disable=rank > 0) as bar:
             for count in self.fill_in_steps(missing):
@@ -101,18 +106,20 @@ class CachedFeatureStore(FeatureStore):
             self.cache.trim()
 
     def keep(self, name: str, tensors: dict[str, Tensor]) -> None:
-        super().keep(name, self.cache.write(self._kind(name), tensors))
+        stored = self.cache.write(self._subfolder(name), tensors)
+        super().keep(name, stored)
 
-    def _kind(self, name: str) -> str:
+    def _subfolder(self, name: str) -> str:
+        """Where a feature is cached: its name, and a digest of all that decides its values."""
         source = source_of(name, self.model.config.encoders)
         reference = self.model.config.encoders[FEATURES[source].encoder]
         is_text = FEATURES[source].modality == "text"
         size = self.processor.token_limit(source) if is_text else [reference.get("image_size"), DECODED_SIDE]
         precision = str(self.model.encoders.precision())
-        recipe = json.dumps(
-            [reference["revision"] + reference.get("adapter", ""), PREPROCESSING_VERSION, size, precision]
-        )
-        return f"{name}-{hashlib.sha256(recipe.encode()).hexdigest()[:16]}"
+        weights = reference["revision"] + reference.get("adapter", "")
+        recipe = json.dumps([weights, PREPROCESSING_VERSION, size, precision])
+        digest = hashlib.sha256(recipe.encode()).hexdigest()
+        return f"{name}-{digest[:16]}"
 
 
 def _read_shard(shard: Path, keys: set[str]) -> dict[str, Tensor]:

@@ -25,6 +25,7 @@ def stored_features(model: DetectorModel, rows: list[Row], split: str) -> tuple[
 
 
 def readable(rows: list[Row], split: str, store: FeatureStore) -> list[Row]:
+    """The rows that have something that the model reads. It warns of the others."""
     kept = [row for row in rows if store.keys(row.post())]
     if len(kept) < len(rows):
         logger.warning("%d %s rows are not used: they lack what this model reads", len(rows) - len(kept), split)
@@ -32,6 +33,7 @@ def readable(rows: list[Row], split: str, store: FeatureStore) -> list[Row]:
 
 
 def load_features(store: CachedFeatureStore, rows: list[Row], accelerator: Accelerator | None = None) -> None:
+    """Fill the store for these rows, sharing the work among the processes. A damaged picture is an error."""
     posts = [row.post() for row in rows]
     if accelerator and accelerator.num_processes > 1:
         store.load(posts, accelerator.process_index, accelerator.num_processes)

@@ -7,12 +7,12 @@ from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post_error import PostError
 
 
-def data_url(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+def data_url(content: bytes, image_format: str) -> str:
+    return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
 
 
 def thumbnail_url(picture: Picture | None, side: int) -> str | None:
-    """None too for a damaged picture, which a model that ignores pictures has not met."""
+    """A small JPEG as a data URL. None for no picture, or a damaged one that a text-only model never opened."""
     if picture is None:
         return None
     try:
@@ -20,5 +20,6 @@ def thumbnail_url(picture: Picture | None, side: int) -> str | None:
     except PostError:
         return None
     image.thumbnail((side, side))
-    image.save(file := io.BytesIO(), "jpeg", comment=b"")
+    file = io.BytesIO()
+    image.save(file, "jpeg", comment=b"")
     return data_url(file.getvalue(), "jpeg")

@@ -16,9 +16,11 @@ from safetensors.torch import save_file
 from dataset_scripts.storage import read_dataset
 from fake_news_cli.main import main as fake_news
 from fake_news_detection.checkpoints import BUNDLED_FOLDER, load_model, read_metrics
+from fake_news_detection.evaluation.metrics import Metrics
 from fake_news_detection.evaluation.predictions import measure_rows
 from fake_news_detection.publishing.saving import save_checkpoint
 from fake_news_detection.stored_features import stored_features
+from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.saving.atomic_files import atomic_file
 from modeling_shared.saving.checkpoint_files import CARD_FILE, METRICS_FILE
 
@@ -32,11 +34,41 @@ SETTINGS += ["--familiar_share", "0.9"]
 SHIPPED = ("config.json", "processor_config.json", METRICS_FILE)
 
 
-def trained(folder: Path, datasets: list[Path]) -> Any:
-    command = ["train", "--dataset", *map(str, datasets), "--output_dir", str(folder), *SETTINGS]
-    if not (folder / METRICS_FILE).exists() and fake_news(command):
-        raise SystemExit(1)
+def trained(folder: Path, datasets: list[Path]) -> DetectorModel:
+    """The model in `folder`, which is first trained if no run has finished there."""
+    if not (folder / METRICS_FILE).exists():
+        exit_code = fake_news(["train", "--dataset", *map(str, datasets), "--output_dir", str(folder), *SETTINGS])
+        if exit_code:
+            raise SystemExit(1)
     return load_model(str(folder))
+
+
+def score_left_out(data: Path, runs: Path) -> dict[str, Metrics]:
+    """The test scores of benchmarks, each from a model that was trained without it."""
+    scores = {}
+    for left_out, scored in LEFT_OUT.items():
+        others = [data / name for name in BENCHMARKS if name != left_out]
+        model = trained(runs / f"without-{left_out}", others)
+        for name in scored:
+            corpus = read_dataset(data / name)
+            store, rows = stored_features(model, corpus.split("test"), "test")
+            scores[name] = measure_rows(store, rows)
+    return scores
+
+
+def write_bundle(model: DetectorModel, metrics: dict[str, Any]) -> None:
+    """Put the checkpoint into the package, with its weights in fp16, and its card into model_cards."""
+    with tempfile.TemporaryDirectory() as scratch:
+        staged = Path(scratch, "bundled")
+        save_checkpoint(model, staged, metrics)
+        BUNDLED_FOLDER.mkdir(exist_ok=True)
+        for name in SHIPPED:  # Not the code, which the package has.
+            shutil.copyfile(staged / name, BUNDLED_FOLDER / name)
+        shutil.copyfile(staged / CARD_FILE, BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
+    state = model.trained_state()
+    halves = {key: tensor.half() if tensor.is_floating_point() else tensor for key, tensor in state.items()}
+    with atomic_file(BUNDLED_FOLDER / "model.safetensors") as staged:
+        save_file(halves, staged, {"format": "pt"})
 
 
 def main() -> None:
@@ -46,24 +78,9 @@ def main() -> None:
     args = parser.parse_args()
 
     model = trained(args.runs / "all", [args.data / name for name in BENCHMARKS])
-    metrics: dict[str, Any] = read_metrics(str(args.runs / "all")) | {"left_out": {}}
-    for left_out, scored in LEFT_OUT.items():
-        other = trained(
-            args.runs / f"without-{left_out}", [args.data / name for name in BENCHMARKS if name != left_out]
-        )
-        for name in scored:
-            corpus = read_dataset(args.data / name)
-            metrics["left_out"][name] = measure_rows(*stored_features(other, corpus.split("test"), "test"))
-
-    with tempfile.TemporaryDirectory() as scratch:
-        save_checkpoint(model, staged := Path(scratch, "bundled"), metrics)
-        BUNDLED_FOLDER.mkdir(exist_ok=True)
-        for name in SHIPPED:  # Not the code, which the package has.
-            shutil.copyfile(staged / name, BUNDLED_FOLDER / name)
-        shutil.copyfile(staged / CARD_FILE, BUNDLED_FOLDER.parents[1] / "model_cards" / "bundled.md")
-    halves = {key: one.half() if one.is_floating_point() else one for key, one in model.trained_state().items()}
-    with atomic_file(BUNDLED_FOLDER / "model.safetensors") as staged:
-        save_file(halves, staged, {"format": "pt"})
+    metrics = read_metrics(str(args.runs / "all"))
+    metrics["left_out"] = score_left_out(args.data, args.runs)
+    write_bundle(model, metrics)
 
 
 if __name__ == "__main__":

@@ -29,14 +29,22 @@ class SecondOpinion:
             answers = dict(self.teacher.ask(distinct)) if distinct else {}
             for result, question in asked:
                 try:
-                    if isinstance(answer := answers[question], TeacherError):
+                    answer = answers[question]
+                    if isinstance(answer, TeacherError):
                         raise answer
                     result["llm"] = {"model": self.name, "reasoning": read_chain(answer)}
                 except (TeacherError, UnusableAnswer) as error:
                     result["warnings"].append(f"the teacher gave no reasoning: {error}")
-            yield from (result for result, _ in batch)
+            for result, _ in batch:
+                yield result
 
     def _question(self, post: Post) -> Question:
-        view = "text" if post.picture is None else "cross" if post.text else "image"
-        prompt = fill(self.prompts[language_of([post.text])][view], post.text)
+        if post.picture is None:
+            view = "text"
+        elif post.text:
+            view = "cross"
+        else:
+            view = "image"
+        language = language_of([post.text])
+        prompt = fill(self.prompts[language][view], post.text)
         return Question(prompt, post.picture, DEFAULT_MAX_TOKENS["reasoning"])

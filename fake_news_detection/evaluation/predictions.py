@@ -1,6 +1,6 @@
 """Run a model on a dataset's rows, from stored features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,6 +33,7 @@ class Scored(NamedTuple):
 def model_inputs(
     store: FeatureStore, rows: Sequence[Row], transductive: bool = False, with_wording: bool = True
 ) -> list[dict[str, Tensor]]:
+    """Each row's features, condensed to what the model's `forward` needs."""
     inputs = []
     for batch in in_steps(rows, ROWS_PER_BATCH):
         features = [_features_of(row, store, transductive, with_wording) for row in batch]
@@ -46,10 +47,12 @@ def raw_margins(store: FeatureStore, rows: Sequence[Row], with_wording: bool = T
     model = store.model.eval()
     transductive = options.get("transductive", False)
     batches = []
-    for batch in in_steps(rows, len(rows) if transductive else ROWS_PER_BATCH):
+    for batch in _batches(rows, transductive):
         features = collate(model_inputs(store, batch, transductive, with_wording), model.device)
         batches.append(model(features=features, **options).margins)
-    network, wording, has_picture = (torch.cat(parts).cpu() for parts in zip(*batches, strict=True))
+    network = torch.cat([margins.network for margins in batches]).cpu()
+    wording = torch.cat([margins.wording for margins in batches]).cpu()
+    has_picture = torch.cat([margins.has_picture for margins in batches]).cpu()
     return Margins(network.double(), wording.double(), has_picture)
 
 
@@ -61,12 +64,15 @@ def network_margins(store: FeatureStore, rows: Sequence[Row], **options: Any) ->
 def score_rows(
     store: FeatureStore, rows: Sequence[Row], rule: Rule | None = None, transductive: bool = False
 ) -> Scored:
-    """With the model's calibration, and by default its own rule."""
+    """Score the rows as the pipeline would: with the model's calibration, and by default its own rule."""
     model = store.model.eval()
-    probabilities, unsure, embeddings = [], [], []
-    for batch in in_steps(rows, len(rows) if transductive else ROWS_PER_BATCH):
+    probabilities = []
+    unsure = []
+    embeddings = []
+    for batch in _batches(rows, transductive):
         texts = [row.post().text for row in batch]
-        answers = score(model, texts, model_inputs(store, batch, transductive), rule or model.rule(), transductive)
+        inputs = model_inputs(store, batch, transductive)
+        answers = score(model, texts, inputs, rule or model.rule(), transductive)
         probabilities.append(answers.probabilities)
         unsure.append(answers.unsure)
         embeddings.append(answers.output["pooler_output"].float().cpu().numpy())
@@ -79,6 +85,12 @@ def measure_rows(store: FeatureStore, rows: Sequence[Row], transductive: bool = 
         return {"n": 0}
     scored = score_rows(store, rows, transductive=transductive)
     return compute_metrics(scored.labels, scored.probabilities, scored.unsure)
+
+
+def _batches(rows: Sequence[Row], transductive: bool) -> Iterator[list[Row]]:
+    """Transductive scoring links the posts to one another, so they are then one batch."""
+    batch_size = len(rows) if transductive else ROWS_PER_BATCH
+    return in_steps(rows, batch_size)
 
 
 def _features_of(row: Row, store: FeatureStore, transductive: bool, with_wording: bool) -> dict[str, Tensor]:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from jinja2 import Template
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from dataset_scripts.copies import copy_units
@@ -41,12 +42,15 @@ def is_report(path: Path) -> bool:
 
 
 def _worst_errors(scored: Scored) -> list[dict[str, Any]]:
-    """One post for each picture or text, or a viral one would fill the list."""
+    """The most confident mistakes, with one post for each picture or text, or a viral one would fill the list."""
     gaps = np.abs(scored.probabilities - scored.labels)
     units = copy_units(scored.rows)
-    firsts: dict[int, int] = {}
-    for number in np.argsort(-gaps, kind="stable")[: (gaps > 0.5).sum()]:
-        firsts.setdefault(units[number], number)
+    worst_first = np.argsort(-gaps, kind="stable")
+    error_count = (gaps > 0.5).sum()
+    worst_of_unit: dict[int, int] = {}
+    for number in worst_first[:error_count]:
+        worst_of_unit.setdefault(units[number], number)
+    shown = list(worst_of_unit.values())[:WORST_ERRORS]
     return [
         {
             "row": scored.rows[number],
@@ -55,12 +59,13 @@ def _worst_errors(scored: Scored) -> list[dict[str, Any]]:
             "unsure": scored.unsure[number],
             "picture": thumbnail_url(scored.rows[number].picture, THUMBNAIL_SIDE),
         }
-        for number in list(firsts.values())[:WORST_ERRORS]
+        for number in shown
     ]
 
 
-def _draw(draw: Callable[[Any, Scored], None], scored: Scored) -> str:
-    figure, file = Figure(figsize=(4, 3.6), dpi=150, layout="constrained"), io.BytesIO()
+def _draw(draw: Callable[[Axes, Scored], None], scored: Scored) -> str:
+    figure = Figure(figsize=(4, 3.6), dpi=150, layout="constrained")
     draw(figure.subplots(), scored)
+    file = io.BytesIO()
     figure.savefig(file, format="png")
     return data_url(file.getvalue(), "png")

@@ -22,24 +22,34 @@ def probe_inputs(rows: list[Row], store: FeatureStore) -> dict[str, np.ndarray]:
     posts = [store.features(row.post()) for row in rows]
     inputs = {}
     for name in dict.fromkeys(name for post in posts for name in post):
-        means = {id(post[name]): post[name] for post in posts if name in post}
-        means = {key: tokens.float().mean(0) for key, tokens in means.items()}
+        # Posts with one text or picture share one tensor, which is averaged once.
+        distinct = {id(post[name]): post[name] for post in posts if name in post}
+        means = {key: tokens.float().mean(0) for key, tokens in distinct.items()}
         zero = torch.zeros_like(next(iter(means.values())))
-        inputs[name] = torch.stack([means[id(post[name])] if name in post else zero for post in posts]).numpy()
-    return inputs | ({"all features": np.concatenate(list(inputs.values()), axis=1)} if len(inputs) > 1 else {})
+        vectors = [means[id(post[name])] if name in post else zero for post in posts]
+        inputs[name] = torch.stack(vectors).numpy()
+    if len(inputs) > 1:
+        inputs["all features"] = np.concatenate(list(inputs.values()), axis=1)
+    return inputs
 
 
 def probe_margins(rows: list[Row], train: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
     """Logistic regression on `inputs`, or without them on character TF-IDF, fitted to the rows that `train` marks."""
-    labels, weights = np.array([row.label for row in rows]), copy_weights(rows)
+    labels = np.array([row.label for row in rows])
+    weights = copy_weights(rows)
     if inputs is None:
         vectorizer = TfidfVectorizer(analyzer="char_wb", ngram_range=(1, 4), min_df=2, sublinear_tf=True)
-        x = vectorizer.fit([row.post().text for row in pick(rows, train)]).transform([row.post().text for row in rows])
+        vectorizer.fit([row.post().text for row in pick(rows, train)])
+        features = vectorizer.transform([row.post().text for row in rows])
     else:
-        x = StandardScaler().fit(inputs[train], sample_weight=weights[train]).transform(inputs)
-    probe = LogisticRegression(C=strength, max_iter=300).fit(x[train], labels[train], sample_weight=weights[train])
-    return probe.decision_function(x)
+        scaler = StandardScaler().fit(inputs[train], sample_weight=weights[train])
+        features = scaler.transform(inputs)
+    probe = LogisticRegression(C=strength, max_iter=300)
+    probe.fit(features[train], labels[train], sample_weight=weights[train])
+    return probe.decision_function(features)
 
 
 def out_of_fold(rows: list[Row], folds: np.ndarray, inputs: np.ndarray | None, strength: float) -> np.ndarray:
-    return np.choose(folds, [probe_margins(rows, folds != fold, inputs, strength) for fold in range(FOLDS)])
+    """Each row's margin, from the probe that was fitted without its fold."""
+    margins_by_fold = [probe_margins(rows, folds != fold, inputs, strength) for fold in range(FOLDS)]
+    return np.choose(folds, margins_by_fold)

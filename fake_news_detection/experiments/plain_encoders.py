@@ -21,20 +21,20 @@ IMAGE_SIZE = 144
 
 
 def plain_encoders(text_encoder: str, folder: Path) -> dict[str, str]:
-    """Their folders, as training options. Only the tokenizer of `text_encoder` is kept."""
+    """Make the encoders in `folder`, and return the options that name them. `text_encoder` lends its tokenizer."""
     repo, commit, digest = pin_model(text_encoder)
     target = folder / f"plain-{digest[:12]}"
     if not target.exists():
         set_seed(0)
         tokenizer = AutoTokenizer.from_pretrained(repo, revision=commit, trust_remote_code=False)
-        vision = SiglipVisionModel(SiglipVisionConfig(**SHAPE, image_size=IMAGE_SIZE))
-        parts = {
-            "text": [BertModel(BertConfig(**SHAPE, vocab_size=len(tokenizer))).half(), tokenizer],
-            "image": [vision, SiglipImageProcessorPil(size={"height": IMAGE_SIZE, "width": IMAGE_SIZE})],
-        }
+        image_model = SiglipVisionModel(SiglipVisionConfig(**SHAPE, image_size=IMAGE_SIZE))
+        text_model = BertModel(BertConfig(**SHAPE, vocab_size=len(tokenizer))).half()
+        image_processor = SiglipImageProcessorPil(size={"height": IMAGE_SIZE, "width": IMAGE_SIZE})
         with staging_folder(folder) as staged, quiet_transformers():
-            for name, pair in parts.items():
-                for part in pair:
-                    part.save_pretrained(staged / "plain" / name)
-            (staged / "plain").rename(target)
+            plain = staged / "plain"
+            text_model.save_pretrained(plain / "text")
+            tokenizer.save_pretrained(plain / "text")
+            image_model.save_pretrained(plain / "image")
+            image_processor.save_pretrained(plain / "image")
+            plain.rename(target)
     return {f"{name}_encoder": str(target / name) for name in ("text", "image")}

@@ -1,6 +1,6 @@
 """A table's margins as Markdown: mean and spread over seeds, and a significance test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -8,7 +8,7 @@ from scipy.special import expit
 from dataset_scripts.copies import copy_units, copy_weights
 from dataset_scripts.corpus import Row
 
-from ..evaluation.metrics import SCORES, compute_metrics, resample, weighted_scores
+from ..evaluation.metrics import SCORES, Metrics, compute_metrics, resample, weighted_scores
 from .tables import TABLES, Experiment, Lines
 
 TEST_SCORES = {"accuracy": "test accuracy", "f1_fake": "F1 fake", "f1_real": "F1 real", "auc": "AUC"}
@@ -16,87 +16,118 @@ TRUST_SCORES = ("auc", "ece", "decided_share", "decided_error")
 
 
 def render(name: str, experiment: Experiment, with_test: bool) -> str:
-    lines, runs = TABLES[name](experiment), experiment.runs
+    """Run the table of this name, and return it as Markdown under its description."""
+    lines = TABLES[name](experiment)
+    runs = experiment.runs
     if name == "grouped":
-        counts, table = (
-            f"n = {len(runs.development):,} in {len(set(runs.groups)):,} groups",
-            _grouped(lines, runs.development),
-        )
+        counts = f"n = {len(runs.development):,} in {len(set(runs.groups)):,} groups"
+        table = _grouped(lines, runs.development)
     else:
-        validation, test = runs.splits["validation"], runs.splits["test"] if with_test else []
-        counts, table = (
-            f"n = {len(validation):,} (validation), {len(test):,} (test)",
-            _held_out(lines, validation, test),
-        )
-    about = f"{TABLES[name].__doc__}\n{counts}; seeds {', '.join(map(str, experiment.seeds))}."
-    return "\n".join(
-        [f"{about}\n", _markdown(table), *([render_trust(experiment, with_test)] if name == "main" else [])]
-    )
+        validation = runs.splits["validation"]
+        test = runs.splits["test"] if with_test else []
+        counts = f"n = {len(validation):,} (validation), {len(test):,} (test)"
+        table = _held_out(lines, validation, test)
+    seeds = ", ".join(map(str, experiment.seeds))
+    parts = [f"{TABLES[name].__doc__}\n{counts}; seeds {seeds}.\n", _markdown(table)]
+    if name == "main":
+        parts.append(render_trust(experiment, with_test))
+    return "\n".join(parts)
 
 
 def render_trust(experiment: Experiment, with_test: bool) -> str:
-    """Calibration, and the posts that each model decides."""
-    size, labels = len(experiment.runs.splits["validation"]), np.array([row.label for row in experiment.runs.held_out])
-    part = slice(size, None) if with_test and size < len(labels) else slice(size)
-    table = [["test" if part.start else "validation", *(SCORES[score] for score in TRUST_SCORES)]]
-    for name, of in {"LLM-MRD": experiment.student, "GLPN-LLM": experiment.graph}.items():
-        seeds = zip(of("default"), of("unsure"), strict=True)
-        scores = [compute_metrics(labels[part], expit(margins[part]), unsure[part] > 0) for margins, unsure in seeds]
-        table.append([name, *(mean_and_spread([one[score] for one in scores]) for score in TRUST_SCORES)])
+    """A table of each model's calibration, and of the posts that it decides."""
+    runs = experiment.runs
+    validation_size = len(runs.splits["validation"])
+    if with_test and runs.splits["test"]:
+        split = "test"
+        part = slice(validation_size, None)
+    else:
+        split = "validation"
+        part = slice(validation_size)
+    labels = np.array([row.label for row in runs.held_out])[part]
+    table = [[split, *(SCORES[score] for score in TRUST_SCORES)]]
+    for name, results_of in {"LLM-MRD": experiment.student, "GLPN-LLM": experiment.graph}.items():
+        seeds = zip(results_of("default"), results_of("unsure"), strict=True)
+        metrics = [compute_metrics(labels, expit(margins[part]), unsure[part] > 0) for margins, unsure in seeds]
+        table.append([name, *_cells(metrics, TRUST_SCORES)])
     return _markdown(table)
 
 
-def p_value(ours: np.ndarray, theirs: np.ndarray, rows: list[Row]) -> float:
-    """Two-sided, for equal accuracy, from (seeds, posts) of right answers: a paired bootstrap of posts and seeds."""
-    rng, gains, differences = np.random.default_rng(1), ours.astype(float) - theirs, []
-    for weights in resample(copy_units(rows).tolist()):
-        seeds = rng.multinomial(len(gains), np.full(len(gains), 1 / len(gains)), len(weights))
-        differences.append((seeds * (weights @ gains.T)).sum(1))
-    drawn = np.concatenate(differences)
-    return min(1, 2 * (min((drawn <= 0).sum(), (drawn >= 0).sum()) + 1) / (len(drawn) + 1))
+def p_value(is_right: np.ndarray, baseline_is_right: np.ndarray, rows: list[Row]) -> float:
+    """The two-sided p-value for equal accuracy, by a paired bootstrap of posts and seeds. Arrays are (seeds, posts)."""
+    rng = np.random.default_rng(1)
+    gains = is_right.astype(float) - baseline_is_right
+    even_chances = np.full(len(gains), 1 / len(gains))
+    blocks = []
+    for post_weights in resample(copy_units(rows).tolist()):
+        seed_weights = rng.multinomial(len(gains), even_chances, len(post_weights))
+        gain_by_seed = post_weights @ gains.T
+        blocks.append((seed_weights * gain_by_seed).sum(1))
+    differences = np.concatenate(blocks)
+    smaller_tail = min((differences <= 0).sum(), (differences >= 0).sum())
+    return min(1, 2 * (smaller_tail + 1) / (len(differences) + 1))
 
 
 def mean_and_spread(values: Sequence[float | None]) -> str:
     if None in values:
         return ""
     numbers = np.array(values)
-    return f"{numbers.mean():.3f}" + (f" ± {numbers.std(ddof=1):.3f}" if len(values) > 1 else "")
+    text = f"{numbers.mean():.3f}"
+    if len(values) > 1:
+        text += f" ± {numbers.std(ddof=1):.3f}"
+    return text
+
+
+def _cells(metrics_by_seed: list[Metrics], scores: Iterable[str]) -> list[str]:
+    return [mean_and_spread([metrics[score] for metrics in metrics_by_seed]) for score in scores]
 
 
 def _markdown(table: list[list[str]]) -> str:
-    return "".join(f"| {' | '.join(cells)} |\n" for cells in [table[0], ["---"] * len(table[0]), *table[1:]])
+    header, *body = table
+    rule = ["---"] * len(header)
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in [header, rule, *body])
 
 
 def _held_out(lines: Lines, validation: list[Row], test: list[Row]) -> list[list[str]]:
-    first, size = next(iter(lines)), len(validation)
-    labels = np.array([row.label for row in validation + test])
-    header = [
-        "",
-        "validation accuracy",
-        "validation AUC",
-        *([*TEST_SCORES.values(), f"p, against {first}"] if test else []),
-    ]
+    """Each line's scores on validation; and if there are `test` rows, on those and against the first line."""
+    baseline = next(iter(lines))
+    size = len(validation)
+    validation_labels = np.array([row.label for row in validation])
+    test_labels = np.array([row.label for row in test])
+
+    def is_right_on_test(name: str) -> np.ndarray:
+        predictions = np.array(lines[name])[:, size:] > 0
+        return predictions == test_labels
+
+    header = ["", "validation accuracy", "validation AUC"]
+    if test:
+        header += [*TEST_SCORES.values(), f"p, against {baseline}"]
     table = [header]
     for name, seeds in lines.items():
         if isinstance(seeds, str):
-            table.append([name, seeds, *[""] * (len(header) - 2)])
+            blanks = [""] * (len(header) - 2)
+            table.append([name, seeds, *blanks])
             continue
-        scores = [compute_metrics(labels[:size], expit(margins[:size])) for margins in seeds]
-        cells = [mean_and_spread([one[score] for one in scores]) for score in ("accuracy", "auc")]
+        metrics = [compute_metrics(validation_labels, expit(margins[:size])) for margins in seeds]
+        cells = _cells(metrics, ("accuracy", "auc"))
         if test:
-            scores = [compute_metrics(labels[size:], expit(margins[size:])) for margins in seeds]
-            cells += [mean_and_spread([one[score] for one in scores]) for score in TEST_SCORES]
-            ours, theirs = ((np.array(some)[:, size:] > 0) == labels[size:] for some in (seeds, lines[first]))
-            cells.append("" if name == first else f"{p_value(ours, theirs, test):.3f}")
+            metrics = [compute_metrics(test_labels, expit(margins[size:])) for margins in seeds]
+            cells += _cells(metrics, TEST_SCORES)
+            if name == baseline:
+                cells.append("")
+            else:
+                p = p_value(is_right_on_test(name), is_right_on_test(baseline), test)
+                cells.append(f"{p:.3f}")
         table.append([name, *cells])
     return table
 
 
 def _grouped(lines: Lines, rows: list[Row]) -> list[list[str]]:
-    labels, weights = np.array([row.label for row in rows]), copy_weights(rows)[None]
+    """Each line's AUC, with the copies of a picture or text weighed as one post."""
+    labels = np.array([row.label for row in rows])
+    weights = copy_weights(rows)[None]
     table = [["", "grouped AUC"]]
     for name, seeds in lines.items():
-        table.append(
-            [name, mean_and_spread([weighted_scores(labels, expit(one), None, weights)["auc"][0] for one in seeds])]
-        )
+        aucs = [weighted_scores(labels, expit(margins), None, weights)["auc"][0] for margins in seeds]
+        table.append([name, mean_and_spread(aucs)])
     return table

@@ -24,7 +24,7 @@ from ..evaluation.predictions import network_margins, raw_margins, score_rows
 from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..stored_features import load_features
 from ..training.data import Splits, hold_out, pick, usable_splits
-from ..training.fitting import TASKS, digest_rows, fit_calibration, fit_detector
+from ..training.fitting import TASKS, Fitted, digest_rows, fit_calibration, fit_detector
 from ..training.hardware import make_accelerator
 from ..training.options import TrainingOptions
 from .baselines import FOLDS, PROBE_STRENGTHS, TF_IDF_STRENGTH, out_of_fold, probe_inputs, probe_margins
@@ -40,7 +40,9 @@ Margins = dict[str, np.ndarray]
 class Runs:
     def __init__(self, corpus: Corpus, given: dict[str, Any], folder: Path) -> None:
         """`given` are the training options that the user set."""
-        self.corpus, self.given, self.folder = corpus, given, folder
+        self.corpus = corpus
+        self.given = given
+        self.folder = folder
         self.splits = usable_splits(corpus)
         self.held_out = self.splits["validation"] + self.splits["test"]
         self.development = self.splits["train"] + self.splits["validation"]
@@ -54,44 +56,46 @@ class Runs:
         return any(column in row.columns for row in self.corpus.rows)
 
     def model(self, seed: int, without_chains: bool = False, **changes: Any) -> Margins:
-        """Margins for `held_out`. "default" is the checkpoint's, with "unsure"; "network" is the paper's model alone,
-        before the wording and calibration; and "transductive S" is that, with a share S of the pseudo labels."""
+        """Train a model, and return its margins for `held_out`, under these keys:
+
+        "default": the checkpoint's log-odds.
+        "unsure": 1 where the checkpoint is unsure, else 0.
+        "network": the paper's model alone, before the wording and calibration.
+        "transductive S": the same, transductive, with a share S of the pseudo labels.
+        """
         options = self.options(seed=seed, **changes)
 
         def run() -> Margins:
-            train = self.splits["train"] + (self.unlabelled if TASKS[options.model].uses_unlabelled else [])
-            train = [replace(row, columns={}) if without_chains else row for row in train]
+            train = self.splits["train"]
+            if TASKS[options.model].uses_unlabelled:
+                train = train + self.unlabelled
+            if without_chains:
+                train = [replace(row, columns={}) for row in train]
             fitted = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
             fit_calibration(fitted, options)
-            store, splits = fitted.store, fitted.splits
-            rows = splits["validation"] + splits["test"]
-            margins = raw_margins(store, rows)
-            found = {
-                "default": store.model.config.calibration.log_odds(margins).numpy(),
-                "network": margins.network.numpy(),
-            }
-            unsure = score_rows(store, rows).unsure
-            for share in self._shares(options) if store.model.has_graph else ():
-                parts = [splits[name] for name in ("validation", "test") if splits[name]]
-                each = [network_margins(store, part, transductive=True, pseudo_label_share=share) for part in parts]
-                found[f"transductive {share}"] = np.concatenate(each)
-            spread = {name: _spread(values, rows, self.held_out) for name, values in found.items()}
-            return spread | {"unsure": 1 - _spread(~unsure, rows, self.held_out)}  # An unread row is not decided.
+            return self._held_out_margins(fitted, options)
 
         return self._once(["model", without_chains, _identity(options)], run)
 
     def baselines(self) -> Margins:
-        """Margins for `held_out`. A probe has the strength that is most accurate on validation."""
+        """The baselines' margins for `held_out`. A probe has the strength that is most accurate on validation."""
 
         def run() -> Margins:
-            rows, size = self.splits["train"] + self.held_out, len(self.splits["train"])
-            labels, is_train = np.array([row.label for row in rows]), np.arange(len(rows)) < size
-            validation = slice(size, len(self.development))
-            found = {"majority": np.full(len(rows), labels[is_train].mean() - 0.5)}
+            rows = self.splits["train"] + self.held_out
+            train_size = len(self.splits["train"])
+            labels = np.array([row.label for row in rows])
+            is_train = np.arange(len(rows)) < train_size
+            validation = slice(train_size, len(self.development))
+
+            def validation_accuracy(margins: np.ndarray) -> float:
+                is_right = (margins > 0) == labels
+                return is_right[validation].mean()
+
+            results = {"majority": np.full(len(rows), labels[is_train].mean() - 0.5)}
             for name, inputs in self._probe_inputs(rows).items():
-                each = [probe_margins(rows, is_train, inputs, strength) for strength in _strengths(inputs)]
-                found[name] = max(each, key=lambda margins: ((margins > 0) == labels)[validation].mean())
-            return {name: margins[size:] for name, margins in found.items()}
+                candidates = [probe_margins(rows, is_train, inputs, strength) for strength in _strengths(inputs)]
+                results[name] = max(candidates, key=validation_accuracy)
+            return {name: margins[train_size:] for name, margins in results.items()}
 
         return self._once(["baselines", self._encoders()], run)
 
@@ -100,7 +104,8 @@ class Runs:
         options = self.options(seed=seed, **changes)
 
         def run() -> Margins:
-            rows, folds = self.development, grouped_folds(self.development, self.groups, FOLDS, seed)
+            rows = self.development
+            folds = grouped_folds(rows, self.groups, FOLDS, seed)
             margins = np.zeros(len(rows))
             for fold in range(FOLDS):
                 train, validation = hold_out(pick(rows, folds != fold), self.groups[folds != fold], seed)
@@ -108,7 +113,7 @@ class Runs:
                 fitted = fit_detector(parts, options, make_accelerator(options))
                 fold_rows = fitted.splits["test"]
                 mixed = fitted.mixture.log_odds(raw_margins(fitted.store, fold_rows))
-                margins += _spread(mixed.numpy(), fold_rows, rows)
+                margins += _align(mixed.numpy(), fold_rows, rows)
             return {"default": margins}
 
         return self._once(["cross-validated", _identity(options)], run)
@@ -128,8 +133,28 @@ class Runs:
     def groups(self) -> np.ndarray:
         return Copies(self.development).groups
 
+    def _held_out_margins(self, fitted: Fitted, options: TrainingOptions) -> Margins:
+        store = fitted.store
+        rows = fitted.splits["validation"] + fitted.splits["test"]
+        margins = raw_margins(store, rows)
+        results = {
+            "default": store.model.config.calibration.log_odds(margins).numpy(),
+            "network": margins.network.numpy(),
+        }
+        is_decided = ~score_rows(store, rows).unsure
+        if store.model.has_graph:
+            parts = [fitted.splits[name] for name in ("validation", "test") if fitted.splits[name]]
+            for share in self._shares(options):
+                by_part = [network_margins(store, part, transductive=True, pseudo_label_share=share) for part in parts]
+                results[f"transductive {share}"] = np.concatenate(by_part)
+        aligned = {name: _align(values, rows, self.held_out) for name, values in results.items()}
+        aligned["unsure"] = 1 - _align(is_decided, rows, self.held_out)  # An unread row is not decided.
+        return aligned
+
     def _once(self, recipe: list[Any], run: Callable[[], Margins]) -> Margins:
-        key = hashlib.sha256(json.dumps([version("fake-news-detection"), self.digest, recipe]).encode()).hexdigest()
+        """The stored margins of this recipe. `run` makes them the first time."""
+        identity = json.dumps([version("fake-news-detection"), self.digest, recipe])
+        key = hashlib.sha256(identity.encode()).hexdigest()
         path = self.folder / f"{key[:24]}.safetensors"
         if not path.exists():
             logger.info("Run %s: %s", path.stem, recipe[0])
@@ -139,9 +164,12 @@ class Runs:
         return dict(sorted(load_file(path).items()))
 
     def _shares(self, options: TrainingOptions) -> tuple[float, ...]:
+        """The shares of pseudo labels that the tables need of this run."""
         if not self.has("pseudo_label") or options.variant == "fcn":
             return (0.0,)
-        return PSEUDO_LABEL_SHARES if options.variant is None and options.mask_rate is None else (0.0, 0.05)
+        if options.variant is None and options.mask_rate is None:
+            return PSEUDO_LABEL_SHARES
+        return (0.0, 0.05)
 
     def _encoders(self) -> list[Any]:
         options = self.options(model="glpn")
@@ -150,12 +178,15 @@ class Runs:
     def _probe_inputs(self, rows: list[Row]) -> dict[str, np.ndarray | None]:
         """The embeddings that GLPN reads, and the token encoders' too where they are others."""
         inputs: dict[str, np.ndarray | None] = {"TF-IDF": None} if any(row.post().text for row in rows) else {}
-        options = self.options(model="llm-mrd" if self.options(model="glpn").encoder("clip") else "glpn")
+        options = self.options(model="glpn")
+        if options.encoder("clip"):
+            options = self.options(model="llm-mrd")
         model = TASKS[options.model].build_model(self.splits["train"], options)
         store = CachedFeatureStore(model, FeatureCache(options.cache_dir, options.cache_max_gb))
         load_features(store, [row for row in rows if store.keys(row.post())])
-        found = probe_inputs(rows, store)
-        return inputs | {f"probe on {name.replace('clip_', 'pooled ')}": values for name, values in found.items()}
+        for name, values in probe_inputs(rows, store).items():
+            inputs[f"probe on {name.replace('clip_', 'pooled ')}"] = values
+        return inputs
 
 
 def _identity(options: TrainingOptions) -> dict[str, Any]:
@@ -163,7 +194,7 @@ def _identity(options: TrainingOptions) -> dict[str, Any]:
 
 
 def _folder_digests(options: TrainingOptions) -> list[str]:
-    """A model's folder may be written again, or share its name with another, so it is known by its files."""
+    """The digests of the models that are local folders. A folder may be written again, or share its name."""
     named = (options.feature_model, options.text_encoder, options.image_encoder, options.clip_encoder)
     return [pin_model(name)[2] for name in named if name and Path(name).is_dir()]
 
@@ -172,7 +203,7 @@ def _strengths(inputs: np.ndarray | None) -> tuple[float, ...]:
     return (TF_IDF_STRENGTH,) if inputs is None else PROBE_STRENGTHS
 
 
-def _spread(values: np.ndarray, scored: list[Row], rows: list[Row]) -> np.ndarray:
-    """A value for each of `rows`: 0, or even odds, for one that the model could not read."""
+def _align(values: np.ndarray, scored: list[Row], rows: list[Row]) -> np.ndarray:
+    """The values of the `scored` rows, laid out over `rows`. One that the model could not read gets 0: even odds."""
     by_row = dict(zip(map(id, scored), values.tolist(), strict=True))
     return np.array([by_row.get(id(row), 0.0) for row in rows])

@@ -53,42 +53,51 @@ def main_table(experiment: Experiment) -> Lines:
 
 def teacher_table(experiment: Experiment) -> Lines:
     """Whether the teacher's chains help LLM-MRD's network."""
-    runs, simple = experiment.runs, experiment.simple
-    is_taught = any(runs.has(f"{view}_reasoning_embedding") for view in VIEWS)
-    return {
-        "LLM-MRD": experiment.student(),
-        "without the LLM": experiment.student(without_chains=True) if is_taught else "unmeasured: there are no chains",
-        "without the reasoning prompts": Experiment(simple, experiment.seeds).student()
-        if simple
-        else NO_SIMPLE_PROMPTS,
-    }
+    lines: Lines = {"LLM-MRD": experiment.student()}
+    if any(experiment.runs.has(f"{view}_reasoning_embedding") for view in VIEWS):
+        lines["without the LLM"] = experiment.student(without_chains=True)
+    else:
+        lines["without the LLM"] = "unmeasured: there are no chains"
+    if experiment.simple:
+        lines["without the reasoning prompts"] = Experiment(experiment.simple, experiment.seeds).student()
+    else:
+        lines["without the reasoning prompts"] = NO_SIMPLE_PROMPTS
+    return lines
 
 
 def ablations_table(experiment: Experiment) -> Lines:
     """LLM-MRD's network, less one part. A view that has no chains loses only the cross-entropy of its term."""
-    runs, lines = experiment.runs, teacher_table(experiment)
-    has_pictures = any(row.picture for row in runs.splits["train"])
+    lines = teacher_table(experiment)
+    has_pictures = any(row.picture for row in experiment.runs.splits["train"])
+    views = list(VIEWS) if has_pictures else ["text"]
     others = {view: [other for other in VIEWS if other != view] for view in VIEWS}
-    for view in VIEWS if has_pictures else ["text"]:
+    for view in views:
         lines[f"without L_{view}"] = experiment.student(distilled_views=others[view], use_wording=False)
-    for view in VIEWS if has_pictures else ():
-        lines[f"without the {view} view"] = experiment.student(views=others[view], use_wording=False)
+    if has_pictures:
+        for view in views:
+            lines[f"without the {view} view"] = experiment.student(views=others[view], use_wording=False)
     lines["without attention"] = experiment.student(use_attention=False, use_wording=False)
+    lines["without feature extractors"] = experiment.student("network", **_plain_encoder_options(experiment.runs))
+    return lines
+
+
+def _plain_encoder_options(runs: Runs) -> dict[str, Any]:
+    """The options for the same student and schedule, on untrained encoders."""
     options = runs.options(model="llm-mrd")
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
     schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model")}
     config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))  # So that `compact` fills in none of its own.
-    shape = {name: getattr(config, name) for name in ("hidden_size", "feature_dropout")}
-    lines["without feature extractors"] = experiment.student("network", **schedule | shape | plain)
-    return lines
+    shape = {"hidden_size": config.hidden_size, "feature_dropout": config.feature_dropout}
+    return schedule | shape | plain
 
 
 def sweeps_table(experiment: Experiment) -> Lines:
     """LLM-MRD's network, with one setting changed."""
     lines: Lines = {"LLM-MRD": experiment.student()}
     for option, (symbol, values) in SWEEPS.items():
-        lines |= {f"{symbol} = {v:g}": experiment.student("network", use_wording=False, **{option: v}) for v in values}
+        for value in values:
+            lines[f"{symbol} = {value:g}"] = experiment.student("network", use_wording=False, **{option: value})
     return lines
 
 
@@ -111,12 +120,15 @@ def glpn_table(experiment: Experiment) -> Lines:
 
 def glpn_sweeps_table(experiment: Experiment) -> Lines:
     """GLPN-LLM's network, transductive, with one setting changed."""
-    is_judged, simple = experiment.runs.has("pseudo_label"), experiment.simple
-    mode = f"transductive {0.05 if is_judged else 0.0}"
+    has_pseudo_labels = experiment.runs.has("pseudo_label")
+    mode = "transductive 0.05" if has_pseudo_labels else "transductive 0.0"
     lines: Lines = {"GLPN-LLM": experiment.graph(mode)}
-    lines |= {f"mask rate {rate}": experiment.graph(mode, mask_rate=rate, use_wording=False) for rate in MASK_RATES}
-    for share in PSEUDO_LABEL_SHARES if is_judged else ():
-        lines[f"pseudo-label share {share:g}"] = experiment.graph(f"transductive {share}")
+    for rate in MASK_RATES:
+        lines[f"mask rate {rate}"] = experiment.graph(mode, mask_rate=rate, use_wording=False)
+    if has_pseudo_labels:
+        for share in PSEUDO_LABEL_SHARES:
+            lines[f"pseudo-label share {share:g}"] = experiment.graph(f"transductive {share}")
+    simple = experiment.simple
     if simple and simple.has("pseudo_label"):
         return lines | {"the simple prompt": Experiment(simple, experiment.seeds).graph("transductive 0.05")}
     return lines | {"the simple prompt": NO_SIMPLE_PROMPTS}
@@ -124,14 +136,16 @@ def glpn_sweeps_table(experiment: Experiment) -> Lines:
 
 def grouped_table(experiment: Experiment) -> Lines:
     """Five folds outside the test split: copies of a picture or text are in one fold, and count once."""
-    runs, seeds = experiment.runs, experiment.seeds
+    runs = experiment.runs
+    seeds = experiment.seeds
     baselines = [runs.cross_validated_baselines(seed) for seed in seeds]
-    lines: Lines = {name: [each[name] for each in baselines] for name in baselines[0]}
+    lines: Lines = {name: [of_seed[name] for of_seed in baselines] for name in baselines[0]}
     for name, model in {"LLM-MRD": "llm-mrd", "GLPN-LLM": "glpn"}.items():
         lines[name] = [runs.cross_validated(seed, model=model)["default"] for seed in seeds]
     return lines
 
 
+# A function's docstring is printed above its table.
 TABLES: dict[str, Callable[[Experiment], Lines]] = {
     "main": main_table,
     "teacher": teacher_table,

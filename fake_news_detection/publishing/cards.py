@@ -9,37 +9,26 @@ from huggingface_hub import EvalResult, ModelCardData
 from jinja2 import Template
 
 from dataset_scripts.audit.report import quoted
-from modeling_shared.detector.configuration_detector import TASK
+from modeling_shared.detector.configuration_detector import TASK, DetectorConfig
 from modeling_shared.saving.checkpoint_files import GENERATED
 
 from ..checkpoints import BUNDLED
-from ..evaluation.metrics import SCORES
+from ..evaluation.metrics import SCORES, Metrics
 
 
-def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
-    data = metrics.get("training", {}).get("datasets", {})
-    by_dataset = metrics.get("datasets") or {next(iter(data), "the training dataset"): metrics}
-    scored = [
-        (dataset, split, splits[split])
-        for dataset, splits in by_dataset.items()
-        for split in ("validation", "test")
-        if splits.get(split, {}).get("n")
-    ]
-    results = [
-        EvalResult("text-classification", _hub_id(dataset), dataset, score, round(one[score], 4), dataset_split=split)
-        for dataset, split, one in scored
-        for score in SCORES
-        if one.get(score) is not None
-    ]
+def render_card(config: DetectorConfig, metrics: dict[str, Any], name: str) -> str:
+    scored = _scored_splits(metrics)
+    hub_encoders = {reference["repo"] for reference in config.encoders.values() if "/" in reference["repo"]}
     header = ModelCardData(
         model_name=name,
         library_name="transformers",
         tags=[TASK, config.model_type, "custom_code"],
-        base_model=sorted({one["repo"] for one in config.encoders.values() if "/" in one["repo"]}) or None,
-        eval_results=results or None,
+        base_model=sorted(hub_encoders) or None,
+        eval_results=_eval_results(scored) or None,
     )
     source = Path(__file__).with_name("card_template.md").read_text(encoding="utf-8")
-    return Template(source, trim_blocks=True, keep_trailing_newline=True).render(
+    template = Template(source, trim_blocks=True, keep_trailing_newline=True)
+    return template.render(
         header=header.to_yaml(),
         generated=GENERATED,
         name=name,
@@ -53,12 +42,49 @@ def render_card(config: Any, metrics: dict[str, Any], name: str) -> str:
     )
 
 
+def _scored_splits(metrics: dict[str, Any]) -> list[tuple[str, str, Metrics]]:
+    """The dataset, the split and the scores, for each held-out split that has posts."""
+    by_dataset = metrics.get("datasets")
+    if not by_dataset:
+        trained_on = metrics.get("training", {}).get("datasets", {})
+        only_name = next(iter(trained_on), "the training dataset")
+        by_dataset = {only_name: metrics}
+    scored = []
+    for dataset, splits in by_dataset.items():
+        for split in ("validation", "test"):
+            if splits.get(split, {}).get("n"):
+                scored.append((dataset, split, splits[split]))
+    return scored
+
+
+def _eval_results(scored: list[tuple[str, str, Metrics]]) -> list[EvalResult]:
+    """The headline scores, for the card's `model-index`."""
+    results = []
+    for dataset, split, scores in scored:
+        for score in SCORES:
+            value = scores.get(score)
+            if value is None:
+                continue
+            results.append(
+                EvalResult(
+                    task_type="text-classification",
+                    dataset_type=_hub_id(dataset),
+                    dataset_name=dataset,
+                    metric_type=score,
+                    metric_value=round(value, 4),
+                    dataset_split=split,
+                )
+            )
+    return results
+
+
 def _hub_id(name: str) -> str:
-    """The Hub refuses a card whose dataset's type is not like a repo's id. A digest keeps changed names apart."""
+    """The name in the form of a repo's id, which the Hub demands of a card. A digest keeps changed names apart."""
     allowed = re.sub(r"[^A-Za-z0-9_.-]+", "-", name).strip("-.")
     if allowed == name:
         return name
-    return f"{allowed or 'dataset'}-{hashlib.sha256(name.encode()).hexdigest()[:6]}"
+    digest = hashlib.sha256(name.encode()).hexdigest()[:6]
+    return f"{allowed or 'dataset'}-{digest}"
 
 
 def _cells(metrics: dict[str, Any]) -> str:

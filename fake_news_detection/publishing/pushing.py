@@ -28,8 +28,9 @@ class Release(NamedTuple):
 
 
 def push(source: str, repo_id: str, public: bool = False, dry_run: bool = False) -> str | None:
-    """Returns the commit's address."""
-    with _dataset(Path(source)) if is_dataset(Path(source)) else _checkpoint(source, repo_id) as release:
+    """Upload a checkpoint or a prepared dataset in one commit. Returns the commit's address, or None for a dry run."""
+    open_release = _dataset(Path(source)) if is_dataset(Path(source)) else _checkpoint(source, repo_id)
+    with open_release as release:
         check_for_secrets(release.files)
         logger.info("To the %s %s repo %s:", "PUBLIC" if public else "private", release.repo_type, repo_id)
         for name, path in release.files.items():
@@ -37,15 +38,18 @@ def push(source: str, repo_id: str, public: bool = False, dry_run: bool = False)
         logger.warning(release.contents)
         if dry_run:
             return None
-        return upload(release.files, repo_id, release.replaced, release.repo_type, private=not public).commit_url
+        commit = upload(release.files, repo_id, release.replaced, release.repo_type, private=not public)
+        return commit.commit_url
 
 
 @contextmanager
 def _dataset(folder: Path) -> Iterator[Release]:
     with lock_dataset(folder):
-        shards = {name: folder / name for names in read_card(folder)[1].values() for name in names}
-        if outside := [name for name, path in shards.items() if not path.resolve().is_relative_to(folder.resolve())]:
-            raise ValueError(f"the card names {outside[0]}, which is outside {folder}")
+        files_by_split = read_card(folder)[1]
+        shards = {name: folder / name for names in files_by_split.values() for name in names}
+        for name, path in shards.items():
+            if not path.resolve().is_relative_to(folder.resolve()):
+                raise ValueError(f"the card names {name}, which is outside {folder}")
         rows = sum(pq.read_metadata(path).num_rows for path in shards.values())
         contents = (
             f"It holds the ids, texts, pictures and labels of {rows:,} posts, with any teacher's or kept columns."
@@ -55,12 +59,16 @@ def _dataset(folder: Path) -> Iterator[Release]:
 
 @contextmanager
 def _checkpoint(source: str, repo_id: str) -> Iterator[Release]:
-    """Loaded and saved afresh, so that it is known to be whole."""
-    if not (folder := Path(locate(source))).is_dir():
+    """A checkpoint's files, loaded and saved afresh so that they are known to be whole."""
+    folder = Path(locate(source))
+    if not folder.is_dir():
         raise FileNotFoundError(f"{source} is neither a checkpoint's folder nor a prepared dataset")
-    model, card = load_model(source), folder / CARD_FILE
+    model = load_model(source)
+    card = folder / CARD_FILE
     with tempfile.TemporaryDirectory() as scratch:
         staged = Path(scratch, repo_id.rpartition("/")[2])
         save_checkpoint(model, staged, read_metrics(source))
-        own_card = {card.name: card} if card.exists() and not is_generated(card) else {}
-        yield Release("model", files_in(staged) | own_card, CHECKPOINT_FILES, model.describe_contents())
+        files = files_in(staged)
+        if card.exists() and not is_generated(card):
+            files[card.name] = card
+        yield Release("model", files, CHECKPOINT_FILES, model.describe_contents())

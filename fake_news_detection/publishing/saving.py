@@ -32,7 +32,7 @@ def check_output_folder(folder: Path, model_type: str) -> None:
 
 
 def save_checkpoint(model: DetectorModel, folder: Path, metrics: dict[str, Any], embed_encoders: bool = False) -> None:
-    """With metrics.json and a card. A card that the user has made their own stays."""
+    """Save the model with metrics.json and a card. A card that the user has made their own stays."""
     check_output_folder(folder, model.config.model_type)
     model.save_pretrained(folder, embed_encoders=embed_encoders)
     write_text(folder / METRICS_FILE, json.dumps(metrics, indent=2) + "\n")

@@ -20,14 +20,14 @@ POSTS = st.lists(st.tuples(st.integers(0, 1), st.integers(0, 10), st.integers(1,
 @given(POSTS)
 def test_scores_equal_scikit_learns_with_ties_weights_and_one_class(posts):
     labels, tenths, weights = np.array(posts).T
-    ours = {name: one[0] for name, one in weighted_scores(labels, tenths / 10, None, weights[None] * 1.0).items()}
+    scores = weighted_scores(labels, tenths / 10, None, weights[None].astype(float))
     pair = {"y_true": labels, "y_pred": (tenths > 5).astype(int), "sample_weight": weights}
     macro = sk.precision_recall_fscore_support(**pair, average="macro", zero_division=0)
-    each = sk.precision_recall_fscore_support(**pair, labels=[0, 1], zero_division=np.nan)
-    theirs = {"accuracy": sk.accuracy_score(**pair), "auc": sk.roc_auc_score(labels, tenths, sample_weight=weights)}
-    for score, mean, (real, fake) in zip(("precision", "recall", "f1"), macro, each, strict=False):
-        theirs |= {f"macro_{score}": mean, f"{score}_real": real, f"{score}_fake": fake}
-    assert {name: ours[name] for name in theirs} == pytest.approx(theirs, nan_ok=True)
+    per_class = sk.precision_recall_fscore_support(**pair, labels=[0, 1], zero_division=np.nan)
+    expected = {"accuracy": sk.accuracy_score(**pair), "auc": sk.roc_auc_score(labels, tenths, sample_weight=weights)}
+    for score, mean, (real, fake) in zip(("precision", "recall", "f1"), macro, per_class, strict=False):
+        expected |= {f"macro_{score}": mean, f"{score}_real": real, f"{score}_fake": fake}
+    assert {name: scores[name][0] for name in expected} == pytest.approx(expected, nan_ok=True)
 
 
 def test_metrics_by_hand():
@@ -39,13 +39,13 @@ def test_metrics_by_hand():
 
 
 def test_intervals_resample_pictures_and_not_rows():
-    labels, pictures = np.ones(1000, int), np.arange(1000) // 100
+    labels = np.ones(1000, int)
+    pictures = np.arange(1000) // 100
     probabilities = np.where(pictures < 7, 0.9, 0.1)
     by_row = compute_intervals(labels, probabilities, None, [None] * 1000)
     assert by_row["accuracy"] == pytest.approx([0.672, 0.728], abs=0.006) and by_row["auc"] is None
-    assert compute_intervals(labels, probabilities, None, pictures.tolist())["accuracy"] == pytest.approx(
-        [0.4, 1], abs=0.1
-    )
+    by_picture = compute_intervals(labels, probabilities, None, pictures.tolist())
+    assert by_picture["accuracy"] == pytest.approx([0.4, 1], abs=0.1)
     assert compute_intervals(labels, probabilities, None, [0] * 1000)["accuracy"] is None
 
 
@@ -53,7 +53,8 @@ def test_the_evaluate_module_works_offline_and_keeps_probabilities():
     module = evaluate.load(METRICS)
     module.add_batch(predictions=[0.9, 0.6], references=[1, 0])
     scores = module.compute(predictions=[0.2], references=[0], groups=["a", "a", "b"])
-    assert (scores["n"], scores["accuracy"], scores["auc"]) == (3, 2 / 3, 1) and scores["intervals"]["accuracy"]
+    assert (scores["n"], scores["accuracy"], scores["auc"]) == (3, 2 / 3, 1)
+    assert scores["intervals"]["accuracy"] == [0.5, 1]  # Group "a" drawn twice, and group "b" drawn twice.
     with pytest.raises(ValueError, match="references are 0"):
         module.compute(predictions=[1, 0], references=[0.9, 0.2])
 
@@ -65,7 +66,8 @@ def test_evaluate_repeats_trainings_scores_and_slices_add_up(trained, request, d
     expected = metrics_of(folder)["test"]
     assert {name: scores[name] for name in expected} == pytest.approx(expected, abs=1e-4)
     assert set(scores["slices"]) == {"modality", "near-copy in training"} and scores["independent"] < scores["n"]
-    assert all(sum(one["n"] for one in slices.values()) == scores["n"] for slices in scores["slices"].values())
+    for slices in scores["slices"].values():
+        assert sum(metrics["n"] for metrics in slices.values()) == scores["n"]
     on_train = json.loads(cli("evaluate", dataset, "--model", folder, "--json", "--split", "train").out)
     assert list(on_train["slices"]["near-copy in training"]) == ["yes"]
 
@@ -73,7 +75,9 @@ def test_evaluate_repeats_trainings_scores_and_slices_add_up(trained, request, d
 def test_the_report_stands_alone_and_keeps_text_as_text(own_dataset, compact, cli, tmp_path):
     corpus = read_dataset(own_dataset)
     for row in corpus.split("test"):
-        row.text, row.event, row.label = f"{row.text} <script>x</script>", "<b>flood</b>", 1
+        row.text += " <script>x</script>"
+        row.event = "<b>flood</b>"
+        row.label = 1
     write_dataset(corpus, own_dataset)
     assert "flood" in cli("evaluate", own_dataset, "--model", compact, "--report", tmp_path / "report.html").out
     page = (tmp_path / "report.html").read_text()

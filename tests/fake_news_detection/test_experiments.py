@@ -12,8 +12,13 @@ QUICK = [*COMPACT, "--epochs", 1, "--hidden_size", 24, "--batch_size", 64]
 
 
 def lines_of(text):
-    cells = ([cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("|"))
-    return {name: values for name, *values in reversed(list(cells))}
+    """The cells of each Markdown row, by its first cell. Where a name repeats, its first row counts."""
+    lines = {}
+    for line in text.splitlines():
+        if line.startswith("|"):
+            name, *cells = [cell.strip() for cell in line.split("|")[1:-1]]
+            lines.setdefault(name, cells)
+    return lines
 
 
 def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path, cli, monkeypatch):
@@ -35,10 +40,8 @@ def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path
     hidden = cli(
         "experiments", *arguments, "--tables", "teacher", "--validation_only", "--simple_prompts", own_dataset
     ).out
-    assert (
-        "test accuracy" not in hidden
-        and lines_of(hidden)["without the reasoning prompts"] == lines_of(hidden)["LLM-MRD"]
-    )
+    assert "test accuracy" not in hidden
+    assert lines_of(hidden)["without the reasoning prompts"] == lines_of(hidden)["LLM-MRD"]
 
 
 def test_the_main_table_is_what_train_gives(dataset, tmp_path, cli):
@@ -51,7 +54,8 @@ def test_the_main_table_is_what_train_gives(dataset, tmp_path, cli):
 
 
 def test_a_gain_on_one_picture_is_not_significant():
-    worse, better = np.arange(400)[None] >= 60, np.ones((3, 400), bool)
+    worse = np.arange(400)[None] >= 60
+    better = np.ones((3, 400), bool)
     assert p_value(better, worse, [Row("", "")] * 400) < 0.01
     assert p_value(better, worse, [Row("", "", Picture(str(i // 60), b"")) for i in range(400)]) > 0.3
     assert p_value(worse, worse, [Row("", "")] * 400) == 1

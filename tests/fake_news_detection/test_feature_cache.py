@@ -19,9 +19,15 @@ def model(checkpoint):
 
 def load(model, cache):
     """The store, and the names of the features that had to be encoded, once for each text or picture."""
-    store, seen = CachedFeatureStore(model, cache), []
+    store = CachedFeatureStore(model, cache)
     keep = store.keep
-    store.keep = lambda name, tensors: seen.extend([name] * len(tensors)) or keep(name, tensors)
+    seen = []
+
+    def record_and_keep(name, tensors):
+        seen.extend([name] * len(tensors))
+        keep(name, tensors)
+
+    store.keep = record_and_keep
     store.load(POSTS)
     return store, sorted(seen)
 

@@ -46,16 +46,17 @@ def test_each_encoder_gets_an_adapter_that_peft_reads_as_we_do(adapted, name):
     assert not (adapted / "encoders").exists()
     weights = load_file(adapted / "adapters" / name / "adapter_model.safetensors")
     assert len(weights) == 8 and all(tensor.any() for tensor in weights.values())
-    ours = AutoModel.from_pretrained(adapted).encoders[name]
-    plain = type(ours).from_pretrained({"text": "tiny/bert", "image": "tiny/wide"}[name])
-    theirs = PeftModel.from_pretrained(plain, adapted / "adapters" / name).merge_and_unload().state_dict()
-    for key, value in ours.state_dict().items():
+    encoder = AutoModel.from_pretrained(adapted).encoders[name]
+    plain = type(encoder).from_pretrained({"text": "tiny/bert", "image": "tiny/wide"}[name])
+    merged_by_peft = PeftModel.from_pretrained(plain, adapted / "adapters" / name).merge_and_unload().state_dict()
+    for key, value in encoder.state_dict().items():
         if not key.startswith("pooler."):
-            torch.testing.assert_close(value, theirs[key])
+            torch.testing.assert_close(value, merged_by_peft[key])
 
 
 def test_an_adapter_survives_saving_and_merging_and_is_checked(adapted, dataset, tmp_path, cli):
-    model, expected = AutoModel.from_pretrained(adapted), pytest.approx(probabilities(adapted), abs=1e-5)
+    model = AutoModel.from_pretrained(adapted)
+    expected = pytest.approx(probabilities(adapted), abs=1e-5)
     model.save_pretrained(tmp_path / "again")
     model.save_pretrained(tmp_path / "merged", embed_encoders=True)
     assert probabilities(tmp_path / "again") == expected == probabilities(tmp_path / "merged")
@@ -113,8 +114,9 @@ def test_only_a_desks_small_table_starts_from_the_bundled_checkpoint(given, abou
 def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_the_label():
     def part(text_of, fakes, count, has_picture=False):
         rows = [Row(str(i), text_of(i), label=int(i % 10 < fakes)) for i in range(count)]
-        for i, row in enumerate(rows if has_picture else []):
-            row.picture = Picture.of(picture(i))
+        if has_picture:
+            for i, row in enumerate(rows):
+                row.picture = Picture.of(picture(i))
         return {"train": rows[20:], "validation": rows[:10], "test": rows[10:20]}
 
     parts = {
@@ -125,8 +127,10 @@ def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_
     parts["pictures"]["train"][0].text = f"RT @someone {parts['english']['test'][0].text.upper()}"
     train_rows = join_splits(parts)["train"]
     assert len(train_rows) == 180 + 100 + 80 - 1
-    labels, names = (np.array([getattr(row, key) for row in train_rows]) for key in ("label", "dataset"))
-    weights, even = copy_weights(train_rows), even_weights(train_rows)
+    labels = np.array([row.label for row in train_rows])
+    names = np.array([row.dataset for row in train_rows])
+    weights = copy_weights(train_rows)
+    even = even_weights(train_rows)
     assert weights[names == "english"].sum() / weights[names == "chinese"].sum() == pytest.approx(1.8**0.5)
     for language in (names == "chinese", names != "chinese"):
         assert np.average(labels[language], weights=even[language]) == pytest.approx(0.5)
@@ -135,5 +139,5 @@ def test_several_datasets_lose_copies_and_are_weighed_so_that_no_language_tells_
 def test_a_run_on_several_datasets_scores_each(dataset, unlearnable, tmp_path):
     scores = metrics_of(train(dataset, tmp_path / "both", *COMPACT, "--dataset", dataset, unlearnable))
     assert scores["datasets"]["data"]["test"]["accuracy"] > 0.85
-    assert sum(one["test"]["n"] for one in scores["datasets"].values()) == scores["test"]["n"]
+    assert sum(splits["test"]["n"] for splits in scores["datasets"].values()) == scores["test"]["n"]
     assert "| `few` | test | 8 |" in (tmp_path / "both" / "README.md").read_text()

@@ -33,7 +33,7 @@ def test_a_trained_checkpoint_is_pushed_and_loads_by_id_elsewhere_and_then_offli
     for secret in (tmp_path, dataset, "a-made-up-token"):
         assert not any(str(secret).encode() in content for content in repo.files.values())
     results = ModelCard(repo.files["README.md"].decode()).data.eval_results
-    on_test = {one.metric_type: one.metric_value for one in results if one.dataset_split == "test"}
+    on_test = {result.metric_type: result.metric_value for result in results if result.dataset_split == "test"}
     assert on_test["ece"] == round(metrics_of(tmp_path / "run")["test"]["ece"], 4)
 
     expected = score(tmp_path / "run")

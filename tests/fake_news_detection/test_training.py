@@ -26,8 +26,9 @@ def assert_close_weights(first, second):
 def test_metrics_are_those_of_the_pipeline(checkpoint, dataset, detect):
     test = load_dataset(str(dataset), split="test")
     results = detect(test)
-    answers = (np.array([result[key] for result in results]) for key in ("fake_probability", "unsure"))
-    again = compute_metrics(np.array(test["label"]), *answers)
+    probabilities = np.array([result["fake_probability"] for result in results])
+    unsure = np.array([result["unsure"] for result in results])
+    again = compute_metrics(np.array(test["label"]), probabilities, unsure)
     assert metrics_of(checkpoint)["test"] == pytest.approx(again, abs=2e-3)
     assert again["accuracy"] >= 0.9
 
@@ -44,7 +45,8 @@ def test_only_training_rows_reasoning_and_no_test_label_is_read(dataset, own_dat
     corpus = read_dataset(own_dataset)
     for row in corpus.split("validation") + corpus.split("test"):
         row.columns = {"text_reasoning": "other", "text_reasoning_embedding": np.ones(5, "f")}
-        row.label = 1 - row.label if row.split == "test" else row.label
+        if row.split == "test":
+            row.label = 1 - row.label
     write_dataset(corpus, own_dataset)
     assert weights_of(train(own_dataset, tmp_path / "b")) == expected
 
@@ -55,7 +57,8 @@ def test_only_training_rows_reasoning_and_no_test_label_is_read(dataset, own_dat
 
 def test_an_interrupted_run_resumes_exactly(dataset, tmp_path, cli, monkeypatch):
     expected = train(dataset, tmp_path / "whole", "--epochs", 4)
-    run_epoch, epochs = loop.run_epoch, []
+    run_epoch = loop.run_epoch
+    epochs = []
 
     def interrupted(task, model, optimizer, epoch, *rest):
         epochs.append(epoch)

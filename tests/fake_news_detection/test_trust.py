@@ -57,7 +57,8 @@ def test_calibration_finds_the_temperature_and_the_bias_but_not_from_a_few_posts
 
 
 def test_a_post_must_be_more_familiar_to_be_called_fake():
-    distances, margins = {"topic": np.array([0.5, 0.5, 0.7, np.nan])}, np.array([-1, 1, -1, 1])
+    distances = {"topic": np.array([0.5, 0.5, 0.7, np.nan])}
+    margins = np.array([-1, 1, -1, 1])
     assert unfamiliar_kinds(distances, {"topic": [0.6, 0.4]}, margins) == [[], ["topic"], ["topic"], []]
 
 
@@ -78,7 +79,8 @@ def test_another_language_or_kind_of_picture_is_unsure(trained, request, dataset
 
 
 def test_the_share_of_fakes_shifts_the_odds_and_the_target_moves_unsure(compact, tmp_path, cli):
-    detect, text = pipeline("fake-news-detection", model=str(compact)), sentence(1, True)
+    detect = pipeline("fake-news-detection", model=str(compact))
+    text = sentence(1, True)
     rare, common = (detect(text, fake_share=share)["fake_probability"] for share in (0.1, 0.5))
     assert detect(text, fake_share=detect.model.config.calibrated_share) == detect(text)
     assert rare == pytest.approx(expit(np.log(common / (1 - common)) - np.log(9)))
@@ -104,16 +106,20 @@ def test_recalibrating_follows_the_desks_labels(old, compact, tmp_path, cli):
     assert json.loads((tmp_path / "own" / "config.json").read_text())["format_version"] == 3
     if not old:  # None of these posts has a picture, and one would not be enough.
         picture(1).save(tmp_path / "a.png")
-        table = write_csv(tmp_path / "own.csv", [{**row, "image": "a.png" * (row is rows[0])} for row in rows])
+        with_one_picture = [{**row, "image": ""} for row in rows]
+        with_one_picture[0]["image"] = "a.png"
+        table = write_csv(tmp_path / "own.csv", with_one_picture)
         cli("calibrate", table, "--model", model, "--output", tmp_path / "own")
-        before, after = (AutoConfig.from_pretrained(one).unfamiliar_above for one in (model, tmp_path / "own"))
+        before = AutoConfig.from_pretrained(model).unfamiliar_above
+        after = AutoConfig.from_pretrained(tmp_path / "own").unfamiliar_above
         assert before["picture"] == after["picture"] and before["topic"] != after["topic"]
     few = write_csv(tmp_path / "few.csv", rows[:9])
     assert "needs 5" in cli("calibrate", few, "--model", model, "--output", tmp_path / "few", code=1).err
 
 
 def test_a_view_says_how_far_its_correction_moved_it(compact):
-    model, post = AutoModel.from_pretrained(compact), {"text": sentence(1, True), "image": picture(1, True)}
+    model = AutoModel.from_pretrained(compact)
+    post = {"text": sentence(1, True), "image": picture(1, True)}
     output = model(**model.processor(post["text"], post["image"]))
     views = pipeline("fake-news-detection", model=str(compact))(post)["views"].values()
     moved = (output.correction_norms / output.view_norms)[0].tolist()
@@ -146,7 +152,8 @@ def test_validation_with_one_label_makes_nothing_sure():
 def test_raw_margins_do_not_depend_on_the_calibration_and_fitting_one_changes_nothing(compact, dataset):
     corpus = read_dataset(dataset)
     store, rows = stored_features(load_model(str(compact)), corpus.split("test"), "test")
-    before, settings = raw_margins(store, rows), store.model.config.to_dict()
+    before = raw_margins(store, rows)
+    settings = store.model.config.to_dict()
     calibrated = calibrate(store, rows, Calibration(wording_share=0.123))
     assert store.model.config.to_dict() == settings
     calibrated.store_in(store.model)

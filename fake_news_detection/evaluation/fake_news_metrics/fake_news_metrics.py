@@ -26,13 +26,21 @@ class FakeNewsMetrics(evaluate.Metric):
         return evaluate.MetricInfo(description=description, citation="", inputs_description=INPUTS, features=features)
 
     def _compute(
-        self, predictions: list[float], references: list[float], unsure: Any = None, groups: Any = None
+        self,
+        predictions: list[float],
+        references: list[float],
+        unsure: list[bool] | None = None,
+        groups: list[Any] | None = None,
     ) -> dict[str, Any]:
-        labels, probabilities = np.array(references), np.array(predictions, dtype=float)
-        if not np.isin(labels, [0, 1]).all() or not ((probabilities >= 0) & (probabilities <= 1)).all():
+        labels = np.array(references)
+        probabilities = np.array(predictions, dtype=float)
+        is_probability = (probabilities >= 0) & (probabilities <= 1)
+        if not np.isin(labels, [0, 1]).all() or not is_probability.all():
             raise ValueError("references are 0 (real) or 1 (fake), and predictions are probabilities of fake")
         if any(given is not None and len(given) != len(labels) for given in (unsure, groups)):
             raise ValueError("unsure and groups need one item for each post")
-        unsure = None if unsure is None else np.array(unsure, dtype=bool)
-        intervals = {} if groups is None else {"intervals": compute_intervals(labels, probabilities, unsure, groups)}
-        return {**compute_metrics(labels, probabilities, unsure), **intervals}
+        is_unsure = None if unsure is None else np.array(unsure, dtype=bool)
+        metrics: dict[str, Any] = compute_metrics(labels, probabilities, is_unsure)
+        if groups is not None:
+            metrics["intervals"] = compute_intervals(labels, probabilities, is_unsure, groups)
+        return metrics
