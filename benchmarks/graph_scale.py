@@ -8,11 +8,13 @@ another's picture exactly. Run one size a process, so that the peak memory is it
 """
 
 import argparse
-from typing import Any
+from functools import partial
+from typing import cast
 
 import numpy as np
 import torch
 
+from dataset_scripts.corpus import Row
 from fake_news_detection.training.graph_task import GraphTask
 from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import fit
@@ -20,21 +22,46 @@ from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
 from modeling_glpn.sparse_lists import position_in
+from modeling_shared.encoders.feature_store import FeatureStore
 
 from .synthetic_posts import SyntheticStore, clustered, synthetic_rows
 from .timing import peak_gigabytes, timed
 
-WIDTH, CLUSTER_SIZE, HELD_OUT = 768, 10, 500
+WIDTH = 768
+CLUSTER_SIZE = 10
+HELD_OUT = 500
 
 
 def link_recall(model: GLPNLLMModel) -> float:
     """The share of the exact links of 2,000 random embeddings that the graph has."""
-    graph, size = model.graph, len(model.graph.vectors)
+    graph = model.graph
+    size = len(graph.vectors)
     sample = torch.randperm(size)[:2000]
-    which, others = graph.index.search(graph.vectors[sample], model.config.similarity_threshold)
-    exact = torch.stack([sample[which], others])[:, sample[which] != others].sort(0).values
-    ours = (graph.links[0].long() * size + graph.links[1]).sort().values
-    return (position_in(ours, exact[0] * size + exact[1]) >= 0).float().mean().item()
+    queries, targets = graph.index.search(graph.vectors[sample], model.config.similarity_threshold)
+    sources = sample[queries]
+    exact_links = torch.stack([sources, targets])[:, sources != targets].sort(0).values
+    exact_keys = exact_links[0] * size + exact_links[1]
+    graph_keys = (graph.links[0].long() * size + graph.links[1]).sort().values
+    is_found = position_in(graph_keys, exact_keys) >= 0
+    return is_found.float().mean().item()
+
+
+def make_posts(posts: int, viral: int) -> tuple[list[Row], SyntheticStore]:
+    """The training rows, followed by the validation and test rows; and the store of their embeddings."""
+    total = posts + 2 * HELD_OUT
+    clusters = posts // CLUSTER_SIZE
+    cluster_labels = torch.arange(clusters) % 2
+    picture_clusters = torch.randint(clusters, [total])
+    is_repeat = torch.rand(total) < 0.2
+    images = torch.where(is_repeat, torch.randint(total, [total]), torch.arange(total))
+    images[:viral] = 0
+    labels = cluster_labels[picture_clusters[images]]
+    text_clusters = torch.randint(clusters // 2, [total]) * 2 + labels
+    shift = 0.5 * cluster_labels
+    text_vectors = clustered(text_clusters, WIDTH, shift=shift)
+    image_vectors = clustered(picture_clusters, WIDTH, shift=shift)
+    rows = synthetic_rows(range(total), images.tolist(), labels.tolist())
+    return rows, SyntheticStore(text_vectors, image_vectors)
 
 
 def main() -> None:
@@ -45,25 +72,17 @@ def main() -> None:
     args = parser.parse_args()
 
     torch.manual_seed(0)
-    total, clusters = args.posts + 2 * HELD_OUT, args.posts // CLUSTER_SIZE
-    cluster_labels, picture_clusters = torch.arange(clusters) % 2, torch.randint(clusters, [total])
-    images = torch.where(torch.rand(total) < 0.2, torch.randint(total, [total]), torch.arange(total))
-    images[: args.viral] = 0
-    labels = cluster_labels[picture_clusters[images]]
-    text_clusters = torch.randint(clusters // 2, [total]) * 2 + labels
-    shift = 0.5 * cluster_labels
-    store: Any = SyntheticStore(
-        clustered(text_clusters, WIDTH, shift=shift), clustered(picture_clusters, WIDTH, shift=shift)
-    )
-    rows = synthetic_rows(range(total), images.tolist(), labels.tolist())
-    train, validation, test = rows[: args.posts], rows[args.posts : -HELD_OUT], rows[-HELD_OUT:]
+    rows, store = make_posts(args.posts, args.viral)
+    train = rows[: args.posts]
+    validation = rows[args.posts : -HELD_OUT]
+    test = rows[-HELD_OUT:]
 
     options = TrainingOptions([], "unused", model="glpn", epochs=args.epochs)
     model = GLPNLLMModel(GLPNLLMConfig(encoders={"clip": {"width": WIDTH}}, **options.settings_for(GLPNLLMConfig)))
     store.model = model
-    graph_seconds, task = timed(lambda: GraphTask(model, train, store, options))
+    graph_seconds, task = timed(lambda: GraphTask(model, train, cast(FeatureStore, store), options))
     training_seconds, progress = timed(lambda: fit(task, validation, options, make_accelerator(options)))
-    alone = [timed(lambda row=row: task.margins([row])) for row in test]  # type: ignore[misc]
+    alone = [timed(partial(task.margins, [row])) for row in test]
     milliseconds = [1000 * seconds for seconds, _ in alone]
     accuracy = np.mean([(margin[0] > 0) == row.label for (_, margin), row in zip(alone, test, strict=True)])
     print(

@@ -8,7 +8,6 @@ import ctypes
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import torch
 
@@ -22,12 +21,16 @@ from modeling_glpn.node_inputs import embeddings_of
 from modeling_shared.encoders.features import collate
 
 from .dense_graph import dense_adjacency
-from .timing import timed
+from .timing import T, timed
 
 
-def measured(name: str, call: Callable[[], Any]) -> Any:
+def measured(name: str, call: Callable[[], T]) -> T:
+    """Print the time and the extra memory that a call takes, and return its result."""
+
     def megabytes(field: str) -> float:
-        return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1e3
+        status = Path("/proc/self/status").read_text()
+        kilobytes = re.findall(rf"{field}:\s*(\d+)", status)[0]
+        return int(kilobytes) / 1e3
 
     ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be reused, unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets this process's peak.
@@ -42,15 +45,17 @@ def main() -> None:
     parser.add_argument("--dataset", required=True)
     corpus = read_dataset(parser.parse_args().dataset)
     model = GraphTask.build_model(corpus.rows, TrainingOptions([], "unused", model="glpn", preset="base-en"))
-    store, posts = CachedFeatureStore(model, FeatureCache()), [row.post() for row in corpus.rows]
+    store = CachedFeatureStore(model, FeatureCache())
+    posts = [row.post() for row in corpus.rows]
     store.load(posts)
     vectors, ends = embeddings_of(collate([store.features(post) for post in posts]), store.model.config.embedding_width)
     threshold = model.config.similarity_threshold
 
     graph = measured("ours", lambda: Graph(ends, find_links(vectors, threshold), len(vectors)))
     dense = measured("dense", lambda: dense_adjacency(vectors, ends, threshold))
-    ours = torch.zeros_like(dense).index_put_(tuple(graph.edges()), torch.tensor(True))
-    print(f"{len(posts):,} posts, {int(dense.sum()):,} edges, of which {int((ours != dense).sum())} differ")
+    adjacency = torch.zeros_like(dense).index_put_(tuple(graph.edges()), torch.tensor(True))
+    differing = int((adjacency != dense).sum())
+    print(f"{len(posts):,} posts, {int(dense.sum()):,} edges, of which {differing} differ")
 
 
 if __name__ == "__main__":

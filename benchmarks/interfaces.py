@@ -13,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +24,7 @@ from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import write_table
 from fake_news_detection.checkpoints import load_pipeline
 from modeling_shared.encoders.feature_store import in_steps
+from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.posts.post import LABELS
 
 from .reposts import crop
@@ -34,20 +36,30 @@ MEASURE += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 
 
 def make_posts(count: int, folder: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
-    rng, corpus = random.Random(count), read_dataset(args.pictures)
+    rng = random.Random(count)
+    corpus = read_dataset(args.pictures)
     pictures = list(dict.fromkeys(row.picture for row in corpus.rows if row.picture))
     texts = [[row for row in read_dataset(name).rows if row.post().text] for name in args.texts]
     posts = []
     for number in range(count):
-        row, path = rng.choice(rng.choice(texts)), None
+        row = rng.choice(rng.choice(texts))
+        path = None
         if number % args.picture_every == 0:
-            image, path = crop(rng.choice(pictures).decode(), rng), str(folder / f"{number}.jpg")
-            (image if number % (5 * args.picture_every) else image.resize((4000, 3000))).save(path, quality=90)
+            image = crop(rng.choice(pictures).decode(), rng)
+            if number % (5 * args.picture_every) == 0:
+                image = image.resize((4000, 3000))
+            path = str(folder / f"{number}.jpg")
+            image.save(path, quality=90)
         posts.append({"id": str(number), "text": f"{row.text} {number}", "image": path, "label": LABELS[row.label]})
     return posts
 
 
-def command(folder: Path, *arguments: Any) -> str:
+def time_call(call: Callable[[], object]) -> str:
+    seconds, _ = timed(call)
+    return f"{seconds:.2f} s"
+
+
+def time_command(folder: Path, *arguments: str | Path) -> str:
     line = [sys.executable, "-c", MEASURE, sys.executable, "-m", "fake_news_cli", *map(str, arguments)]
     environment = {**os.environ, "FAKE_NEWS_CACHE": str(folder / "cache")}
     seconds, run = timed(lambda: subprocess.run(line, env=environment, capture_output=True, text=True))
@@ -56,17 +68,25 @@ def command(folder: Path, *arguments: Any) -> str:
     return f"{seconds:.1f} s, {int(run.stdout) * 1024 / 1e9:.2f} GB"
 
 
-def interfaces(posts: list[dict[str, Any]], folder: Path, model: str, detect: Any) -> dict[str, Callable[[], str]]:
-    write_table(posts, table := folder / "posts.csv")
+def interfaces(
+    posts: list[dict[str, Any]], folder: Path, model: str, detect: FakeNewsPipeline
+) -> dict[str, Callable[[], str]]:
+    """For each interface, a function that runs it on these posts and returns what it cost."""
+    table = folder / "posts.csv"
+    write_table(posts, table)
     dataset = Dataset.from_list(posts).cast_column("image", Image())
-    data, memory, output = folder / "data", ["--memory", folder / "memory"], ["--output", folder / "out.csv"]
+    data = folder / "data"
+    memory = ["--memory", folder / "memory"]
+    output = ["--output", folder / "out.csv"]
 
     @torch.no_grad()
     def forward() -> None:
         for batch in in_steps(posts, 32):
-            detect.model(**detect.processor(text=[p["text"] for p in batch], images=[p["image"] for p in batch]))
+            texts = [post["text"] for post in batch]
+            images = [post["image"] for post in batch]
+            detect.model(**detect.processor(text=texts, images=images))
 
-    calls = {
+    calls: dict[str, Callable[[], object]] = {
         "pipeline, one post at a time": lambda: [detect(post) for post in posts],
         "pipeline, a list": lambda: detect(posts),
         "pipeline, a generator": lambda: list(detect(iter(posts))),
@@ -85,8 +105,8 @@ def interfaces(posts: list[dict[str, Any]], folder: Path, model: str, detect: An
         commands["audit"] = ["audit", data]
         commands["train"] = ["train", "--dataset", data, "--output_dir", folder / "run"]
     return {
-        **{name: lambda call=call: f"{timed(call)[0]:.2f} s" for name, call in calls.items()},  # type: ignore[misc]
-        **{name: lambda line=line: command(folder, *line) for name, line in commands.items()},  # type: ignore[misc]
+        **{name: partial(time_call, call) for name, call in calls.items()},
+        **{name: partial(time_command, folder, *line) for name, line in commands.items()},
     }
 
 
@@ -106,7 +126,7 @@ def main() -> None:
             posts = make_posts(count, Path(folder), args)
             detect(posts[0])
             for name, run in interfaces(posts, Path(folder), args.model, detect).items():
-                if name in (args.only or [name]):
+                if not args.only or name in args.only:
                     print(f"{count:>6} | {name} | {run()}", flush=True)
 
 

@@ -35,12 +35,14 @@ def compare_scores(model: str, dataset: str) -> None:
     with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
         plain = score_as_the_papers(load_pipeline(model).model, [Post.of(**post) for post in posts])
     print(f"| dtype, {len(posts):,} posts | ms a post | largest gap in probability | mean gap | labels changed |")
-    for dtype in ("auto", "float16", "bfloat16") if torch.cuda.is_available() else ("auto",):
+    dtypes = ["auto", "float16", "bfloat16"] if torch.cuda.is_available() else ["auto"]
+    for dtype in dtypes:
         detect = pipeline(TASK, model=model, dtype=dtype)
         detect(posts[:200])
         seconds, results = timed(partial(detect, posts))
-        ours = np.array([result["fake_probability"] for result in results])
-        gaps, changed = np.abs(ours - plain), np.sum((ours > 0.5) != (np.array(plain) > 0.5))
+        probabilities = np.array([result["fake_probability"] for result in results])
+        gaps = np.abs(probabilities - plain)
+        changed = np.sum((probabilities > 0.5) != (np.array(plain) > 0.5))
         print(f"| {dtype} | {1000 * seconds / len(posts):.2f} | {gaps.max():.4f} | {gaps.mean():.4f} | {changed} |")
 
 
@@ -49,7 +51,8 @@ def compare_training(dataset: str) -> None:
     for model, precision in product(MODELS, ("no", "fp16", "bf16")):
         AcceleratorState._reset_state(reset_partial_state=True)  # It keeps a process's first precision.
         with tempfile.TemporaryDirectory() as folder:
-            run, cache = (str(Path(folder, name)) for name in ("run", "cache"))
+            run = str(Path(folder, "run"))
+            cache = str(Path(folder, "cache"))
             options = TrainingOptions([dataset], run, model=model, mixed_precision=precision, cache_dir=cache)
             seconds, metrics = timed(partial(train, options))
         scores = " | ".join(f"{metrics[split]['accuracy']:.3f}" for split in ("validation", "test"))

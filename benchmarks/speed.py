@@ -20,6 +20,8 @@ from fake_news_detection.training.hardware import make_accelerator
 from fake_news_detection.training.loop import run_epoch
 from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.student import StudentTask
+from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.posts.post import Post
 
 from .paper_path import BATCH_SIZE, score_as_the_papers
@@ -34,25 +36,30 @@ def is_complete(row: Row) -> bool:
     return bool(row.picture and row.post().text)
 
 
-def compare(name: str, rows: list[Row], pipelines: dict[str, Any], sample_size: int) -> float:
+def compare(name: str, rows: list[Row], pipelines: dict[str, FakeNewsPipeline], sample_size: int) -> float:
     """Print a line for each pipeline, and return the baseline's seconds a post."""
-    sample = [i for i in np.random.default_rng(0).permutation(len(rows)) if is_complete(rows[i])][:sample_size]
+    shuffled = np.random.default_rng(0).permutation(len(rows))
+    sample = [i for i in shuffled if is_complete(rows[i])][:sample_size]
 
-    def plainly(detect: Any) -> list[float]:
+    def score_plainly(detect: FakeNewsPipeline) -> list[float]:
         return score_as_the_papers(detect.model, [Post.of(**as_input(rows[i])) for i in sample])
 
-    plain = {preset: timed(partial(plainly, detect)) for preset, detect in pipelines.items()}
-    theirs = plain["base"][0] / len(sample)
+    plain_seconds = {}
+    plain_probabilities = {}
+    for preset, detect in pipelines.items():
+        plain_seconds[preset], plain_probabilities[preset] = timed(partial(score_plainly, detect))
+    baseline = plain_seconds["base"] / len(sample)
     for preset, detect in pipelines.items():
         seconds, results = timed(partial(detect, [as_input(row) for row in rows]))
-        gap = max(abs(results[i]["fake_probability"] - p) for i, p in zip(sample, plain[preset][1], strict=True))
-        ours = seconds / len(rows)
-        figures = f"{len(rows):,} | {1000 * theirs:.1f} | {1000 * ours:.2f} | {theirs / ours:.1f}x | {gap:.0e}"
-        print(f"| {name}, {preset} | {figures} |")
-    return theirs
+        probabilities = np.array([results[i]["fake_probability"] for i in sample])
+        gap = np.abs(probabilities - plain_probabilities[preset]).max()
+        per_post = seconds / len(rows)
+        times = f"{1000 * baseline:.1f} | {1000 * per_post:.2f} | {baseline / per_post:.1f}x"
+        print(f"| {name}, {preset} | {len(rows):,} | {times} | {gap:.0e} |")
+    return baseline
 
 
-def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
+def time_cached_epoch(model: LLMMRDModel, rows: list[Row], dataset: str) -> float:
     """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
     options = TrainingOptions([dataset], "unused", preset="base-en", posts_per_image=0)
     store = CachedFeatureStore(model, FeatureCache())
@@ -61,7 +68,8 @@ def time_cached_epoch(model: Any, rows: list[Row], dataset: str) -> float:
     accelerator = make_accelerator(options)
     task = StudentTask(model, rows, store, options)
     wrapped, optimizer = accelerator.prepare(model, torch.optim.AdamW(model.parameters(), fused=True))
-    return timed(partial(run_epoch, task, wrapped, optimizer, 0, options, accelerator))[0] / len(rows)
+    seconds, _ = timed(partial(run_epoch, task, wrapped, optimizer, 0, options, accelerator))
+    return seconds / len(rows)
 
 
 def main() -> None:
@@ -73,18 +81,21 @@ def main() -> None:
     args = parser.parse_args()
 
     corpus = read_dataset(args.dataset)
-    test, train = corpus.split("test"), corpus.split("train")
+    test = corpus.split("test")
+    train = corpus.split("train")
     distinct = list({row.picture: row for row in test if is_complete(row)}.values())
     distinct = list({row.post().text: row for row in distinct}.values())
     pipelines = {"compact": load_pipeline(args.compact), "base": load_pipeline(args.base)}
     # A GPU's first batch of each size is slow.
-    warm_up = [as_input(row) for row in train if is_complete(row)][: BATCH_SIZE if torch.cuda.is_available() else 2]
+    warm_up_size = BATCH_SIZE if torch.cuda.is_available() else 2
+    warm_up = [as_input(row) for row in train if is_complete(row)][:warm_up_size]
     for detect in pipelines.values():
         detect(warm_up)
         score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
 
     processor = torch.cpu.get_capabilities().get("cpu_name")
-    device = torch.cuda.get_device_name() if detect.device.type == "cuda" else detect.device
+    base = pipelines["base"]
+    device = torch.cuda.get_device_name() if base.device.type == "cuda" else base.device
     print(f"{device}; {processor}, {torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} threads")
     print(
         "| posts | n | papers' path, ms a post | ours | ratio | largest gap in probability |\n|---|---|---|---|---|---|"
@@ -92,7 +103,7 @@ def main() -> None:
     encoding = compare("the test split", test, pipelines, args.baseline_posts)
     compare("all distinct", distinct, pipelines, args.baseline_posts)
     # An epoch that encodes every post again costs the baseline's forward pass, at the least.
-    cached = time_cached_epoch(detect.model, train, args.dataset)
+    cached = time_cached_epoch(base.model, train, args.dataset)
     figures = f"{1000 * encoding:.1f} | {1000 * cached:.2f} | {encoding / cached:.0f}x"
     print(f"| an epoch | {len(train):,} | {figures} | |")
     print(f"Peak memory, baseline included: {peak_gigabytes():.1f} GB")

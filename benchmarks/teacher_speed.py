@@ -43,12 +43,15 @@ def served_rate(url: str, concurrency: int, posts: int) -> float:
     with TemporaryDirectory() as folder:
         prepare(Corpus([Row(str(i), f"post {i}") for i in range(posts)]), Path(folder))
         teacher = ServerTeacher("stub", url, concurrency)
-        return posts / timed(lambda: annotate(Path(folder), Job("verdict"), teacher, "stub"))[0]
+        seconds, _ = timed(lambda: annotate(Path(folder), Job("verdict"), teacher, "stub"))
+        return posts / seconds
 
 
 def local_seconds(teacher: LocalTeacher, questions: Sequence[Question], batch_size: int, share: bool) -> float:
-    teacher.batch_size, teacher.share_pictures = batch_size, share
-    return timed(lambda: list(teacher.ask(questions)))[0]
+    teacher.batch_size = batch_size
+    teacher.share_pictures = share
+    seconds, _ = timed(lambda: list(teacher.ask(questions)))
+    return seconds
 
 
 def main() -> None:
@@ -62,16 +65,19 @@ def main() -> None:
     with ThreadingHTTPServer(("127.0.0.1", 0), SlowHandler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
-        serial, parallel = served_rate(url, 1, 25), served_rate(url, 32, 960)
+        serial = served_rate(url, concurrency=1, posts=25)
+        parallel = served_rate(url, concurrency=32, posts=960)
         server.shutdown()
     print(f"Server: {serial:.1f} a second one at a time, {parallel:.1f} with 32 at once: {parallel / serial:.1f}x")
     if not args.dataset:
         return
 
-    corpus, job = read_dataset(args.dataset), Job(posts_per_image=1, max_tokens=64)
+    corpus = read_dataset(args.dataset)
+    job = Job(posts_per_image=1, max_tokens=64)
     questions = list(dict.fromkeys(question for question, _, _ in job.questions(corpus, job.prompts(corpus))))
-    teacher, questions = LocalTeacher(args.teacher), questions[: 3 * args.pictures]
-    local_seconds(teacher, questions[:1], 1, False)
+    questions = questions[: 3 * args.pictures]
+    teacher = LocalTeacher(args.teacher)
+    local_seconds(teacher, questions[:1], batch_size=1, share=False)  # A warm-up.
     for batch_size, share in ((1, False), (8, False), (8, True)):
         seconds = local_seconds(teacher, questions, batch_size, share) / args.pictures
         print(

@@ -1,10 +1,14 @@
+"""Measure time and memory."""
+
 import resource
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
-def timed(call: Callable[[], Any]) -> tuple[float, Any]:
+def timed(call: Callable[[], T]) -> tuple[float, T]:
     """The seconds that a call takes, and its result."""
     start = time.perf_counter()
     result = call()
