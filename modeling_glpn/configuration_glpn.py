@@ -8,7 +8,8 @@ VARIANTS = ("glpn-llm", "glpn", "fcn", "fcn-lp", "fcn-lp-llm", "llm")
 
 
 class GLPNLLMConfig(DetectorConfig):
-    """
+    """The settings of `GLPNLLMModel`.
+
     Args:
         variant: the paper's model, or one of its comparisons. Those that end in "llm" read pseudo labels.
         modalities: those that the training posts had.
@@ -63,9 +64,11 @@ class GLPNLLMConfig(DetectorConfig):
         return max(self.width_of(f"clip_{modality}") for modality in self.modalities)
 
     def features_for(self, has_text: bool, has_image: bool) -> list[str]:
-        has = {"text": has_text, "image": has_image}
-        features = [f"clip_{modality}" for modality in self.modalities if has[modality]]
-        if features and self.student:
-            read = view_features(self.student["views"], has_text, has_image)
-            return list(dict.fromkeys(features + read)) if read else []
-        return features
+        present = {"text": has_text, "image": has_image}
+        features = [f"clip_{modality}" for modality in self.modalities if present[modality]]
+        if not features or not self.student:
+            return features
+        student_features = view_features(self.student["views"], has_text, has_image)
+        if not student_features:
+            return []
+        return list(dict.fromkeys(features + student_features))

@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from torch import Tensor, nn
+from torch import Tensor
 
 from modeling_shared.detector.modeling_detector import cross_entropy
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .configuration_glpn import GLPNLLMConfig
 from .graph import Graph
-from .networks import FCN
+from .networks import FCN, Network
 
 
 class Masking(NamedTuple):
@@ -22,9 +22,9 @@ class Masking(NamedTuple):
 
 
 def network_loss(
-    network: nn.Module,
+    network: Network,
     graph: Graph,
-    nodes: Tensor,
+    projected: Tensor,
     labels: Tensor,
     targets: Tensor,
     masking: Masking,
@@ -33,17 +33,20 @@ def network_loss(
     """GLPN: CE on the masked posts. FCN: CE on all. FCN-LP: CE at both stages, and its alignment of unseen events."""
 
     def mean_loss(logits: Tensor, targets: Tensor) -> Tensor:
-        return cross_entropy(logits, targets, config).sum() / (targets != UNLABELLED).sum().clamp(min=1)
+        num_labelled = (targets != UNLABELLED).sum().clamp(min=1)
+        return cross_entropy(logits, targets, config).sum() / num_labelled
 
     if not isinstance(network, FCN):
-        return mean_loss(network(graph, nodes, labels), targets.where(masking.masked, UNLABELLED))
-    hidden, *stages = network.stages(graph, nodes, labels)
-    if not network.propagate:
-        return mean_loss(stages[0], targets)
-    seen = targets.where(~masking.unseen, UNLABELLED)
-    loss = mean_loss(stages[0], seen) + mean_loss(stages[1], seen)
+        masked_targets = targets.where(masking.masked, UNLABELLED)
+        return mean_loss(network(graph, projected, labels), masked_targets)
+    hidden, logits, propagated = network.stages(graph, projected, labels)
+    if propagated is None:
+        return mean_loss(logits, targets)
+    seen_targets = targets.where(~masking.unseen, UNLABELLED)
+    loss = mean_loss(logits, seen_targets) + mean_loss(propagated, seen_targets)
     for label in range(len(LABELS)):  # A linear MMD, class by class.
-        ours, theirs = hidden[seen == label], hidden[masking.unseen & (targets == label)]
-        if len(ours) and len(theirs):
-            loss = loss + (ours.mean(0) - theirs.mean(0)).square().sum()
+        seen = hidden[seen_targets == label]
+        unseen = hidden[masking.unseen & (targets == label)]
+        if len(seen) and len(unseen):
+            loss = loss + (seen.mean(0) - unseen.mean(0)).square().sum()
     return loss

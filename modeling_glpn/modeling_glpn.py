@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -15,8 +15,8 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 from .configuration_glpn import GLPNLLMConfig
 from .masked_loss import Masking, network_loss
 from .networks import FCN, make_network
-from .node_inputs import MODALITIES, embeddings_of, read_vector
-from .pseudo_labels import most_confident, read_verdict
+from .node_inputs import MODALITIES, embeddings_of, extras_of, pop_extra_inputs, vector_per_post
+from .pseudo_labels import most_confident
 from .similarity import VectorIndex
 from .training_graph import NewPosts, TrainingGraph
 
@@ -34,12 +34,20 @@ class GLPNLLMOutput(DetectorOutput):
     linked: list[tuple[Tensor, Tensor]] | None = None
 
 
-class GLPNLLMModel(DetectorModel):
-    """GLPN-LLM: Global Label Propagation Network with LLM-based Pseudo Labeling.
+class ProjectionCache(NamedTuple):
+    weights: list[tuple[int, int]]  # The address and version of each parameter that the table was made with.
+    table: Tensor  # (training posts, width): X'W
+    is_filled: Tensor  # (training posts,)
 
-        x'_i   = t_i (+) v_i (+) y'_i                                                        (1, 2)
-        y'_i   = m_i * onehot(true label, or confident pseudo label; else 0)                 (5-7)
-        logits = GCN(A, X'),  trained by CE on the nodes with m_i = 0
+
+class GLPNLLMModel(DetectorModel):
+    """GLPN-LLM, the Global Label Propagation Network with LLM-based Pseudo Labeling, from Shuguo Hu, Jun Hu and
+    Huaiwen Zhang (2025), "Synergizing LLMs with Global Label Propagation for Multimodal Fake News Detection".
+
+        x_i    = node_features = t_i (+) v_i                                                 (1)
+        y'_i   = one_hot       = m_i * onehot(true label, or confident pseudo label; else 0) (5-7)
+        x'_i W = projected     = (x_i (+) y'_i) W                                            (2)
+        logits = network(graph, projected) = GCN(A, X'),  trained by CE on the `masked` nodes, where m_i = 0
 
     The checkpoint carries its training graph. A new post is attached to it alone; with `transductive` the posts
     of a call are also linked to one another, and the most confident of their pseudo labels join the graph.
@@ -61,11 +69,12 @@ class GLPNLLMModel(DetectorModel):
         self.dropout = nn.Dropout(config.feature_dropout)
         self.network = make_network(sum(widths), config)
         self.graph = TrainingGraph(config.graph_shapes)
-        self._projections: tuple[Any, Tensor, Tensor] | None = None
+        self._projections: ProjectionCache | None = None
         self.post_init()
 
     def set_graph(self, graph: TrainingGraph) -> None:
-        self.graph, self.config.graph_shapes = graph.to(self.device), graph.shapes()
+        self.graph = graph.to(self.device)
+        self.config.graph_shapes = graph.shapes()
         self._projections = None
 
     def train(self, mode: bool = True) -> "GLPNLLMModel":
@@ -82,7 +91,8 @@ class GLPNLLMModel(DetectorModel):
         masking: Masking | None = None,
         **inputs: Tensor,
     ) -> GLPNLLMOutput:
-        """
+        """Score new posts, or with `masking` take a training step's loss.
+
         Args:
             labels: (posts,): 0 real, 1 fake, -1 unlabelled. They are targets, and never enter the graph.
             features: the encoders' outputs, in place of the processor's `inputs`.
@@ -94,66 +104,41 @@ class GLPNLLMModel(DetectorModel):
             return GLPNLLMOutput(loss=self._masked_loss(masking))
         # Which posts are linked must not depend on the precision that training happens to use.
         with torch.autocast(self.device.type, enabled=False):
-            features = self._read_inputs(inputs) if features is None else features
+            if features is None:
+                features = self._read_inputs(inputs)
             return self._score(features, labels, transductive, self.config.trusted_share(pseudo_label_share))
 
-    def _score(
-        self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool, trusted_share: float
-    ) -> GLPNLLMOutput:
-        vectors, ends = embeddings_of(features, self.config.embedding_width)
-        nodes = self.node_features(vectors, ends, self._own_features(features))
-        trusted = torch.full_like(ends[:, 0], UNLABELLED)
-        if "verdict" in features and (transductive or self.config.variant == "llm"):
-            verdicts = features["verdict"].values[features["verdict"].rows, 0]
-            trusted = most_confident(verdicts, trusted_share, self.config.seed)
-
-        threshold = self.config.similarity_threshold
-        new = NewPosts(vectors, ends, ends.new_zeros(2, 0), self.graph.index.search(vectors, threshold))
-        slots = self._one_hot(trusted)
-        nodes = self.network.project(nodes, slots)
-        logits = self.network(None, nodes, slots)
-        linked = [(ends.new_zeros(0), nodes.new_zeros(0))] * len(nodes)
-        for i, one in new.each_linked():
-            linked[i] = self.graph.nearest(one, NEIGHBOURS_SHOWN)
-            if not transductive:
-                logits = logits.index_put([ends.new_tensor([i])], self._attach(one, nodes[[i]], slots[[i]]))
-        if transductive:
-            logits = self._attach(new._replace(links=VectorIndex(vectors).links(threshold)), nodes, slots)
-        loss = None if labels is None else cross_entropy(logits, torch.as_tensor(labels).to(ends), self.config).mean()
-        return GLPNLLMOutput(loss=loss, linked=linked, pooler_output=nodes, **self.calibrated_outputs(logits, features))
-
-    def node_features(self, vectors: Tensor, ends: Tensor, own: Tensor | None) -> Tensor:
-        """x_i, standardised: the posts' `own` features, or t_i (+) v_i with zeros for what a post lacks."""
-        if own is not None:
-            return self.standardize[0](own)
-        sides = [ends[:, MODALITIES.index(modality)] for modality in self.config.modalities]
-        parts = [
-            scale(vectors[side, : len(scale.mean)]) * (side >= 0)[:, None]
-            for scale, side in zip(list[Any](self.standardize), sides, strict=True)
-        ]
+    def node_features(self, vectors: Tensor, embedding_ids: Tensor, custom: Tensor | None) -> Tensor:
+        """x_i, standardised: the `custom` features, or t_i (+) v_i with zeros for what a post lacks."""
+        if custom is not None:
+            return self.standardize[0](custom)
+        parts = []
+        for modality, standardize in zip(self.config.modalities, list[Any](self.standardize), strict=True):
+            ids = embedding_ids[:, MODALITIES.index(modality)]
+            width = len(standardize.mean)
+            parts.append(standardize(vectors[ids, :width]).masked_fill(ids[:, None] < 0, 0))
         return torch.cat(parts, dim=1)
 
     def read_extras(self, post: Mapping[str, Any], transductive: bool) -> dict[str, Tensor]:
-        extras = {}
-        if self.config.variant == "llm" or (transductive and self.config.reads_verdicts):
-            extras["verdict"] = torch.tensor([read_verdict(post)])
-        if column := self.config.feature_column:
-            extras["node"] = read_vector(post.get(column), column, self.config.feature_size)[None]
-        return extras
+        return extras_of(post, self.config, transductive)
 
     @torch.no_grad()
     def condense(self, posts: list[dict[str, Tensor]]) -> list[dict[str, Tensor]]:
         if self.student is None or not posts:
             return posts
         nodes = self.student.eval()(features=collate(posts, self.device)).pooler_output
-        kept = [{name: value for name, value in post.items() if name not in MODALITIES} for post in posts]
-        return [{**post, "node": node[None]} for post, node in zip(kept, nodes, strict=True)]
+        condensed = []
+        for post, node in zip(posts, nodes, strict=True):
+            kept = {name: value for name, value in post.items() if name not in MODALITIES}
+            condensed.append({**kept, "node": node[None]})
+        return condensed
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
-        return [
-            {"neighbours": [self.graph.describe(*pair) for pair in zip(posts.tolist(), cosines.tolist(), strict=True)]}
-            for posts, cosines in output.linked
-        ]
+        explanations = []
+        for posts, cosines in output.linked:
+            pairs = zip(posts.tolist(), cosines.tolist(), strict=True)
+            explanations.append({"neighbours": [self.graph.describe(post, cosine) for post, cosine in pairs]})
+        return explanations
 
     def describe_contents(self) -> str:
         return (
@@ -161,66 +146,112 @@ class GLPNLLMModel(DetectorModel):
             "A text's gist or a picture's subject can be recovered from those."
         )
 
-    def _attach(self, new: NewPosts, projected: Tensor, slots: Tensor) -> Tensor:
-        """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
-        if not self.network.hops:
-            return self.network(None, projected, slots)
-        posts = self.graph.within(new.hits[1], self.network.hops)
-        slots = torch.cat([self._one_hot(self._known_labels(posts)), slots])
-        graph = self.graph.subgraph(posts, new)
-        return self.network(graph, torch.cat([self._projected(posts), projected]), slots, first=len(posts))
-
-    def _projected(self, posts: Tensor) -> Tensor:
-        """X'W of these training posts. In inference each is computed once, for as long as the weights are unchanged."""
-
-        def project(some: Tensor) -> Tensor:
-            return self.network.project(self._stored_features(some), self._one_hot(self._known_labels(some)))
-
-        if torch.is_grad_enabled() or torch.is_inference_mode_enabled():
-            return project(posts)
-        weights = [(parameter.data_ptr(), parameter._version) for parameter in self.network.parameters()]
-        if self._projections is None or self._projections[0] != weights:
-            nothing = project(posts[:0])
-            table = nothing.new_empty(len(self.graph.labels), nothing.shape[1])
-            self._projections = weights, table, torch.zeros_like(self.graph.is_pseudo)
-        _, table, known = self._projections
-        fresh = posts[~known[posts]]
-        table[fresh], known[fresh] = project(fresh), True
-        return table[posts]
-
-    def _masked_loss(self, masking: Masking) -> Tensor:
-        posts, masked, cut_off, _ = masking
-        targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
-        labels = self._one_hot(torch.where(masked, UNLABELLED, self._known_labels(posts)))
-        nodes = self.network.project(self.dropout(self._stored_features(posts)), labels)
-        graph = self.graph.subgraph(posts, cut_off=cut_off)
-        return network_loss(self.network, graph, nodes, labels, targets, masking, self.config)
-
-    def _known_labels(self, posts: Tensor) -> Tensor:
-        """GLPN spreads true and pseudo labels; FCN-LP only ever reads the pseudo ones."""
-        labels = self.graph.labels[posts].long()
-        return labels.where(self.graph.is_pseudo[posts], UNLABELLED) if isinstance(self.network, FCN) else labels
-
-    def _stored_features(self, posts: Tensor) -> Tensor:
-        own = self.graph.feature_bits[posts].view(torch.float16) if len(self.graph.feature_bits) else None
-        return self.node_features(self.graph.vectors, self.graph.ends[posts], own)
-
-    def _own_features(self, features: dict[str, Tokens]) -> Tensor | None:
-        """Rounded to fp16, as the training graph keeps them."""
-        if "node" in features:
-            return features["node"].values[features["node"].rows, 0].half()
-        if self.config.feature_column:
-            raise ValueError(f"this checkpoint needs node_features: the column {self.config.feature_column!r}")
-        return None if self.student is None else self.student.eval()(features=features).pooler_output.half()
-
-    def _read_inputs(self, inputs: dict[str, Any]) -> dict[str, Tokens]:
-        names = {"node_features": self.config.feature_column, "pseudo_label": None, "pseudo_confidence": None}
-        given = {names[name] or name: torch.as_tensor(inputs.pop(name)).tolist() for name in names if name in inputs}
+    def _read_inputs(self, inputs: dict[str, Tensor]) -> dict[str, Tokens]:
+        posts = pop_extra_inputs(inputs, self.config)
         features = self.features_of_batch(**inputs)
-        if given:
-            posts = [dict(zip(given, values, strict=True)) for values in zip(*given.values(), strict=True)]
-            features |= collate([self.read_extras(post, transductive=True) for post in posts], self.device)
+        if posts:
+            extras = [self.read_extras(post, transductive=True) for post in posts]
+            features |= collate(extras, self.device)
         return features
 
+    def _score(
+        self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool, trusted_share: float
+    ) -> GLPNLLMOutput:
+        vectors, embedding_ids = embeddings_of(features, self.config.embedding_width)
+        x = self.node_features(vectors, embedding_ids, self._custom_features(features))
+        pseudo_labels = torch.full_like(embedding_ids[:, 0], UNLABELLED)
+        if "verdict" in features and (transductive or self.config.variant == "llm"):
+            pseudo_labels = most_confident(vector_per_post(features["verdict"]), trusted_share, self.config.seed)
+        one_hot = self._one_hot(pseudo_labels)
+        projected = self.network.project(x, one_hot)
+
+        threshold = self.config.similarity_threshold
+        hits = self.graph.index.search(vectors, threshold)
+        new = NewPosts(vectors, embedding_ids, links=hits.new_zeros(2, 0), hits=hits)
+        logits = self.network(None, projected, one_hot)  # As if no post had an edge.
+        no_neighbours = (embedding_ids.new_zeros(0), projected.new_zeros(0))
+        linked = [no_neighbours] * len(projected)
+        for i, post in new.each_linked():
+            linked[i] = self.graph.nearest(post, NEIGHBOURS_SHOWN)
+            if not transductive:
+                post_logits = self._attach(post, projected[[i]], one_hot[[i]])
+                logits = logits.index_put([embedding_ids.new_tensor([i])], post_logits)
+        if transductive:
+            new = new._replace(links=VectorIndex(vectors).links(threshold))
+            logits = self._attach(new, projected, one_hot)
+
+        loss = None
+        if labels is not None:
+            targets = torch.as_tensor(labels).to(logits.device, torch.long)
+            loss = cross_entropy(logits, targets, self.config).mean()
+        calibrated = self.calibrated_outputs(logits, features)
+        return GLPNLLMOutput(loss=loss, linked=linked, pooler_output=projected, **calibrated)
+
+    def _attach(self, new: NewPosts, projected: Tensor, one_hot: Tensor) -> Tensor:
+        """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
+        if not self.network.hops:
+            return self.network(None, projected, one_hot)
+        posts = self.graph.k_hop_posts(new.hits[1], self.network.hops)
+        graph = self.graph.subgraph_with(posts, new)
+        one_hot = torch.cat([self._one_hot(self._known_labels(posts)), one_hot])
+        projected = torch.cat([self._project_cached(posts), projected])
+        return self.network(graph, projected, one_hot, first=len(posts))
+
+    def _project(self, posts: Tensor) -> Tensor:
+        """X'W of these training posts."""
+        one_hot = self._one_hot(self._known_labels(posts))
+        return self.network.project(self._stored_features(posts), one_hot)
+
+    def _project_cached(self, posts: Tensor) -> Tensor:
+        """As `_project`. In inference each post is computed once, for as long as the weights are unchanged."""
+        if torch.is_grad_enabled() or torch.is_inference_mode_enabled():
+            return self._project(posts)
+        weights = [(parameter.data_ptr(), parameter._version) for parameter in self.network.parameters()]
+        if self._projections is None or self._projections.weights != weights:
+            empty = self._project(posts[:0])  # For the width and dtype.
+            table = empty.new_empty(len(self.graph.labels), empty.shape[1])
+            self._projections = ProjectionCache(weights, table, torch.zeros_like(self.graph.is_pseudo))
+        cache = self._projections
+        missing = posts[~cache.is_filled[posts]]
+        cache.table[missing] = self._project(missing)
+        cache.is_filled[missing] = True
+        return cache.table[posts]
+
+    def _masked_loss(self, masking: Masking) -> Tensor:
+        posts = masking.posts
+        targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
+        visible_labels = torch.where(masking.masked, UNLABELLED, self._known_labels(posts))
+        one_hot = self._one_hot(visible_labels)
+        x = self.dropout(self._stored_features(posts))
+        projected = self.network.project(x, one_hot)
+        graph = self.graph.subgraph(posts, masking.cut_off)
+        return network_loss(self.network, graph, projected, one_hot, targets, masking, self.config)
+
+    def _known_labels(self, posts: Tensor) -> Tensor:
+        """The labels that the network may read: true and pseudo ones for GLPN, only the pseudo ones for FCN-LP."""
+        labels = self.graph.labels[posts].long()
+        if isinstance(self.network, FCN):
+            return labels.where(self.graph.is_pseudo[posts], UNLABELLED)
+        return labels
+
+    def _stored_features(self, posts: Tensor) -> Tensor:
+        """x_i of these training posts."""
+        custom = None
+        if len(self.graph.feature_bits):
+            custom = self.graph.feature_bits[posts].view(torch.float16)
+        return self.node_features(self.graph.vectors, self.graph.ends[posts], custom)
+
+    def _custom_features(self, features: dict[str, Tokens]) -> Tensor | None:
+        """Node features from a column or the student, if any. Rounded to fp16, as the training graph keeps them."""
+        if "node" in features:
+            return vector_per_post(features["node"]).half()
+        if self.config.feature_column:
+            raise ValueError(f"this checkpoint needs node_features: the column {self.config.feature_column!r}")
+        if self.student is None:
+            return None
+        return self.student.eval()(features=features).pooler_output.half()
+
     def _one_hot(self, labels: Tensor) -> Tensor:
-        return (labels[:, None] == torch.arange(len(LABELS), device=labels.device)).to(self.dtype)
+        """(posts, 2), all zero for an unlabelled post."""
+        classes = torch.arange(len(LABELS), device=labels.device)
+        return (labels[:, None] == classes).to(self.dtype)

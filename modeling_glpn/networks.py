@@ -18,9 +18,11 @@ from .graph import Graph
 FCN_WIDTH = 32
 
 
-def convolve(graph: Graph | None, projected: Tensor, bias: Any) -> Tensor:
+def convolve(graph: Graph | None, projected: Tensor, bias: Tensor) -> Tensor:
     """A GCN layer (Kipf and Welling), given X W: D^-1/2 A D^-1/2 X W + b."""
-    return (projected if graph is None else graph.convolve(projected)) + bias
+    if graph is None:
+        return projected + bias
+    return graph.convolve(projected) + bias
 
 
 class LabelPropagation(nn.Module):
@@ -37,55 +39,70 @@ class LabelPropagation(nn.Module):
         self.classifier = nn.Linear(config.hidden_size, 2)
 
     def project(self, features: Tensor, labels: Tensor) -> Tensor:
-        return linear(torch.cat([features, self.label_scale * labels], dim=1), self.hidden.weight)
+        x = torch.cat([features, self.label_scale * labels], dim=1)
+        return linear(x, self.hidden.weight)
 
     def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> Tensor:
-        hidden = self.dropout(convolve(graph, projected, self.hidden.bias).relu())
-        return convolve(graph, linear(hidden, self.classifier.weight), self.classifier.bias)[first:]
+        hidden = convolve(graph, projected, self.hidden.bias).relu()
+        projected = linear(self.dropout(hidden), self.classifier.weight)
+        return convolve(graph, projected, self.classifier.bias)[first:]
 
 
 class FCN(nn.Module):
-    """FCN-LP (Zhao et al., 2023): four GCN layers give h (the third) and p (the last); FCN stops there.
+    """FCN and FCN-LP, from Wanqing Zhao, Yuta Nakashima, Haiyuan Chen and Noboru Babaguchi (2023), "Enhancing Fake
+    News Detection in Social Media via Label Propagation on Cross-modal Tweet Graph".
 
-    With `propagate`, predictions and not true labels are spread once, by a signed attention:
+        h   = hidden          = the first three GCN layers, each with a ReLU
+        p   = softmax(logits) = softmax(the fourth GCN layer on h)
+        y_i = propagated      = sum over neighbours j of tanh(U [W h_i ; W h_j]) * stopgrad(p_j)
 
-        y_i = sum over neighbours j of tanh(U [W h_i ; W h_j]) * stopgrad(p_j)
-
-    A pseudo label, where there is one, stands in for p_j.
+    FCN stops at p. FCN-LP (`propagate`) spreads predictions, not true labels, once. W is `transform`, and the halves
+    of U are `attend_own` and `attend_other`. A pseudo label, where there is one, stands in for p_j.
     """
 
     def __init__(self, width: int, config: GLPNLLMConfig) -> None:
         super().__init__()
         self.propagate = config.variant != "fcn"
-        self.hops = 4 + self.propagate
-        self.layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise([width, *[FCN_WIDTH] * 3, 2]))
+        self.hops = 5 if self.propagate else 4
+        widths = [width, FCN_WIDTH, FCN_WIDTH, FCN_WIDTH, 2]
+        self.layers: Any = nn.ModuleList(nn.Linear(*sizes) for sizes in pairwise(widths))
         self.dropout = nn.Dropout(config.dropout)
         if self.propagate:
             self.transform = nn.Linear(FCN_WIDTH, FCN_WIDTH)
-            self.attend_own, self.attend_other = nn.Linear(FCN_WIDTH, 2), nn.Linear(FCN_WIDTH, 2, bias=False)
+            self.attend_own = nn.Linear(FCN_WIDTH, 2)
+            self.attend_other = nn.Linear(FCN_WIDTH, 2, bias=False)
 
     def project(self, features: Tensor, labels: Tensor) -> Tensor:
         return linear(features, self.layers[0].weight)
 
     def forward(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> Tensor:
-        return self.stages(graph, projected, labels, first)[-1][first:]
+        _, logits, propagated = self.stages(graph, projected, labels, first)
+        return logits[first:] if propagated is None else propagated[first:]
 
-    def stages(self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0) -> list[Tensor]:
+    def stages(
+        self, graph: Graph | None, projected: Tensor, labels: Tensor, first: int = 0
+    ) -> tuple[Tensor, Tensor, Tensor | None]:
         """h, the logits of p, and with `propagate` those of y."""
-        for layer, following in pairwise(self.layers):
+        for layer, next_layer in pairwise(self.layers):
             hidden = self.dropout(convolve(graph, projected, layer.bias).relu())
-            projected = linear(hidden, following.weight)
+            projected = linear(hidden, next_layer.weight)
         logits = convolve(graph, projected, self.layers[-1].bias)
         if not self.propagate:
-            return [hidden, logits]
-        spread = torch.where(labels.any(1, keepdim=True), labels, logits.detach().softmax(-1))
+            return hidden, logits, None
+        has_label = labels.any(1, keepdim=True)
+        p = torch.where(has_label, labels, logits.detach().softmax(-1))
+        return hidden, logits, self._propagate(graph, hidden, p, first)
+
+    def _propagate(self, graph: Graph | None, hidden: Tensor, p: Tensor, first: int) -> Tensor:
         transformed = self.transform(hidden)
-        own, other = self.attend_own(transformed), self.attend_other(transformed)
+        own_score = self.attend_own(transformed)
+        neighbour_score = self.attend_other(transformed)
         if graph is None:
-            return [hidden, logits, (own + other).tanh() * spread]
+            return (own_score + neighbour_score).tanh() * p
         i, j = graph.edges(first)
-        messages = (own.index_select(0, i) + other.index_select(0, j)).tanh() * spread[j]
-        return [hidden, logits, torch.zeros_like(spread).index_add(0, i, messages.to(spread.dtype))]
+        attention = (own_score.index_select(0, i) + neighbour_score.index_select(0, j)).tanh()
+        messages = attention * p[j]
+        return torch.zeros_like(p).index_add(0, i, messages.to(p.dtype))
 
 
 class VerdictAlone(nn.Module):
@@ -105,7 +122,12 @@ class VerdictAlone(nn.Module):
         return projected[first:]
 
 
-def make_network(width: int, config: GLPNLLMConfig) -> LabelPropagation | FCN | VerdictAlone:
+Network = LabelPropagation | FCN | VerdictAlone
+
+
+def make_network(width: int, config: GLPNLLMConfig) -> Network:
     if config.variant == "llm":
         return VerdictAlone()
-    return FCN(width, config) if config.variant.startswith("fcn") else LabelPropagation(width, config)
+    if config.variant.startswith("fcn"):
+        return FCN(width, config)
+    return LabelPropagation(width, config)

@@ -35,10 +35,14 @@ def read_verdict(post: Mapping[str, Any]) -> tuple[int, float]:
 def most_confident(verdicts: Tensor, share: float, seed: int) -> Tensor:
     """From (posts, 2) labels and confidences, the labels of the top `share` of verdicts, and -1 for the others.
 
-    Ties, and verdicts with no confidence, fall by the seed.
+    The seed orders ties, and verdicts with no confidence.
     """
-    labels, confidences = verdicts[:, 0].long().cpu(), verdicts[:, 1].cpu()
-    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
-    order = order[labels[order] != UNLABELLED]
-    chosen = order[confidences[order].argsort(descending=True, stable=True)][: round(share * len(order))]
-    return torch.full_like(labels, UNLABELLED).index_copy(0, chosen, labels[chosen]).to(verdicts.device)
+    labels = verdicts[:, 0].long().cpu()
+    confidences = verdicts[:, 1].cpu()
+    shuffled = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    candidates = shuffled[labels[shuffled] != UNLABELLED]
+    ranked = candidates[confidences[candidates].argsort(descending=True, stable=True)]
+    chosen = ranked[: round(share * len(ranked))]
+    trusted = torch.full_like(labels, UNLABELLED)
+    trusted[chosen] = labels[chosen]
+    return trusted.to(verdicts.device)

@@ -1,4 +1,4 @@
-"""Every pair of embeddings whose cosine passes a threshold: exactly, in blocks, and mostly without computing it."""
+"""Find every pair of embeddings whose cosine passes a threshold. The search is exact, and works in blocks."""
 
 import torch
 from torch import Tensor
@@ -7,29 +7,32 @@ from torch.nn.functional import normalize
 from modeling_shared.encoders.fast_kernels import fast_kernels
 
 SKETCH_WIDTH = 128
-ROWS_PER_BLOCK, COLUMNS_PER_BLOCK = 1024, 4096
+ROWS_PER_BLOCK = 1024
+COLUMNS_PER_BLOCK = 4096
 BASIS_SAMPLE = 2048
 ROUNDING = 1e-4
 MAX_LINKS = 50_000_000
 
 
 class VectorIndex:
-    """Each unit vector a has a short sketch (P a, |a - P'P a|), with P the set's main directions.
+    """A range search by cosine. Each unit vector a has a short sketch (P a, |a - P'P a|).
 
-    By Cauchy-Schwarz, a . b is at most the dot product of the sketches. So a pair whose sketches fall short is
-    ruled out for a sixth of the work, and only the few others are computed in full.
+    P is the set's main directions. By Cauchy-Schwarz, a . b is at most the dot product of the sketches. So a pair whose
+    sketches fall short is ruled out for a sixth of the work, and only the few others are computed in full.
     """
 
     def __init__(self, vectors: Tensor) -> None:
         self.vectors = vectors
-        sample = unit(vectors[:: max(1, len(vectors) // BASIS_SAMPLE)]).cpu()
-        self.basis = torch.linalg.eigh(sample.T @ sample).eigenvectors[:, 1 - SKETCH_WIDTH :].to(vectors.device)
+        stride = max(1, len(vectors) // BASIS_SAMPLE)
+        sample = unit(vectors[::stride]).cpu()
+        eigenvectors = torch.linalg.eigh(sample.T @ sample).eigenvectors  # The largest come last.
+        self.basis = eigenvectors[:, 1 - SKETCH_WIDTH :].to(vectors.device)
         self.sketches = self.sketch(vectors)
 
     def sketch(self, vectors: Tensor) -> Tensor:
-        sketches = torch.cat([unit(block) @ self.basis for block in vectors.split(COLUMNS_PER_BLOCK)])
-        rest = (1 + ROUNDING - sketches.square().sum(1, keepdim=True)).clamp(min=0).sqrt()
-        return torch.cat([sketches, rest], dim=1)
+        projected = torch.cat([unit(block) @ self.basis for block in vectors.split(COLUMNS_PER_BLOCK)])
+        squared_residual = 1 + ROUNDING - projected.square().sum(1, keepdim=True)
+        return torch.cat([projected, squared_residual.clamp(min=0).sqrt()], dim=1)
 
     def search(self, queries: Tensor, threshold: float) -> Tensor:
         """(2, pairs): a query, and a vector of the index that is more alike than `threshold`."""
@@ -42,19 +45,23 @@ class VectorIndex:
 
     @torch.no_grad()
     def _join(self, queries: Tensor, sketches: Tensor, threshold: float, upper_half: bool) -> Tensor:
-        found, count = [torch.zeros(2, 0, dtype=torch.long, device=queries.device)], 0
+        found = [torch.zeros(2, 0, dtype=torch.long, device=queries.device)]
+        count = 0
         # A few queries can take wider blocks.
         width = COLUMNS_PER_BLOCK * max(1, ROWS_PER_BLOCK // max(1, len(queries)))
         with torch.autocast(queries.device.type, enabled=False):
             for top in range(0, len(queries), ROWS_PER_BLOCK):
-                for left in range(top if upper_half else 0, len(self.vectors), width):
+                first_column = top if upper_half else 0
+                for left in range(first_column, len(self.vectors), width):
                     bounds = _dot(sketches[top : top + ROWS_PER_BLOCK], self.sketches[left : left + width])
                     rows = (bounds.amax(1) > threshold).nonzero()[:, 0]
                     if not len(rows):
                         continue
                     columns = (bounds[rows].amax(0) > threshold).nonzero()[:, 0] + left
-                    hits = (_dot(unit(queries[rows + top]), unit(self.vectors[columns])) > threshold).nonzero()
-                    found.append(torch.stack([rows[hits[:, 0]] + top, columns[hits[:, 1]]]))
+                    rows = rows + top
+                    cosines = _dot(unit(queries[rows]), unit(self.vectors[columns]))
+                    hits = (cosines > threshold).nonzero()
+                    found.append(torch.stack([rows[hits[:, 0]], columns[hits[:, 1]]]))
                     count = check_links(count + len(hits))
         return torch.cat(found, dim=1)
 

@@ -1,4 +1,4 @@
-"""A list of numbers for each of 0..n-1: a sparse matrix by rows, in torch alone."""
+"""A list of items for each owner in 0..n-1: a sparse matrix in CSR form, in torch alone."""
 
 from typing import NamedTuple
 
@@ -13,17 +13,24 @@ class SparseLists(NamedTuple):
 
     @classmethod
     def of_pairs(cls, owners: Tensor, items: Tensor, size: int) -> "SparseLists":
-        """Each list keeps the order that its pairs came in."""
+        """Build `size` lists from (owner, item) pairs. Each list keeps the order that its pairs came in."""
         counts = torch.bincount(owners, minlength=size)
-        return cls(torch.cat([counts.new_zeros(1), counts.cumsum(0)]), items[owners.argsort(stable=True)])
+        starts = torch.cat([counts.new_zeros(1), counts.cumsum(0)])
+        return cls(starts, items[owners.argsort(stable=True)])
 
     def lookup(self, owners: Tensor) -> tuple[Tensor, Tensor]:
         """Every item in these owners' lists: its owner's position in `owners`, and the item."""
         starts = self.starts[owners]
         lengths = self.starts[owners + 1] - starts
-        which = torch.repeat_interleave(lengths)
-        offsets = (starts - lengths.cumsum(0) + lengths)[which]
-        return which, self.items[offsets + torch.arange(len(which), device=which.device)]
+        owner_index = torch.repeat_interleave(lengths)
+        output_starts = lengths.cumsum(0) - lengths
+        output_index = torch.arange(len(owner_index), device=owner_index.device)
+        item_index = output_index + (starts - output_starts)[owner_index]
+        return owner_index, self.items[item_index]
+
+    def items_of(self, owners: Tensor) -> Tensor:
+        """These owners' lists, joined."""
+        return self.lookup(owners)[1]
 
     def sum(self, values: Tensor, weights: Tensor | None = None) -> Tensor:
         """For each owner, the sum of the rows of `values` that its list names."""

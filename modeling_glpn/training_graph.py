@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
-from .graph import Graph
+from .graph import IMAGE, TEXT, Graph
 from .similarity import VectorIndex, unit
 from .sparse_lists import SparseLists, position_in
 
@@ -18,7 +18,7 @@ from .sparse_lists import SparseLists, position_in
 _BUFFERS = {
     "vector_bits": torch.int16,  # (embeddings, width): each distinct text's and picture's, in fp16
     "feature_bits": torch.int16,  # (posts, width): node features in fp16, where they are not the embeddings
-    "ends": torch.int32,  # (posts, 2): as in Graph
+    "ends": torch.int32,  # (posts, 2): Graph's `embedding_ids`
     "links": torch.int32,  # (2, pairs): as in Graph
     "degrees": torch.int32,  # (posts,)
     "labels": torch.int8,  # (posts,): true or pseudo; -1 for none
@@ -28,22 +28,31 @@ _BUFFERS = {
 
 
 class NewPosts(NamedTuple):
+    """Posts to be scored, and their links to one another and to the training graph."""
+
     vectors: Tensor  # (embeddings, width), fp16
-    ends: Tensor  # (posts, 2), into `vectors`
+    embedding_ids: Tensor  # (posts, 2), into `vectors`
     links: Tensor  # (2, pairs) among `vectors`
     hits: Tensor  # (2, pairs): one of `vectors`, and a training embedding that is like it
 
     def each_linked(self) -> Iterator[tuple[int, "NewPosts"]]:
         """The posts that touch the training graph: each one's number, and that post on its own."""
         hits_of = SparseLists.of_pairs(self.hits[0], self.hits[1], len(self.vectors))
-        touches = (hits_of.starts.diff() > 0)[self.ends] & (self.ends >= 0)
-        for post in touches.any(1).nonzero()[:, 0].tolist():
-            has = self.ends[post] >= 0
-            own, ends = self.ends[post][has], torch.where(has, has.cumsum(0) - 1, -1)
-            yield post, NewPosts(self.vectors[own], ends[None], self.links[:, :0], torch.stack(hits_of.lookup(own)))
+        has_hits = hits_of.starts.diff() > 0
+        present = self.embedding_ids >= 0
+        is_linked = (has_hits[self.embedding_ids] & present).any(1)
+        no_links = self.links[:, :0]
+        for post in is_linked.nonzero()[:, 0].tolist():
+            sides = present[post]
+            embeddings = self.embedding_ids[post][sides]
+            renumbered = torch.where(sides, sides.cumsum(0) - 1, -1)
+            hits = torch.stack(hits_of.lookup(embeddings))
+            yield post, NewPosts(self.vectors[embeddings], renumbered[None], no_links, hits)
 
 
 class TrainingGraph(nn.Module):
+    """The training posts as buffers (see `_BUFFERS`), with indexes over them that are built on first use."""
+
     vector_bits: Tensor
     feature_bits: Tensor
     ends: Tensor
@@ -87,7 +96,7 @@ class TrainingGraph(nn.Module):
         return VectorIndex(self.vectors)
 
     @cached_property
-    def linked(self) -> SparseLists:
+    def linked_embeddings(self) -> SparseLists:
         links = self.links.long()
         return SparseLists.of_pairs(links.flatten(), links.flip(0).flatten(), len(self.vectors))
 
@@ -96,58 +105,74 @@ class TrainingGraph(nn.Module):
         posts, sides = (self.ends >= 0).nonzero().T
         return SparseLists.of_pairs(self.ends[posts, sides].long(), posts, len(self.vectors))
 
-    def within(self, embeddings: Tensor, hops: int) -> Tensor:
+    def k_hop_posts(self, embeddings: Tensor, hops: int) -> Tensor:
         """The posts that have one of these embeddings (one hop), and those up to `hops` - 1 edges from them."""
-        posts = self.posts_with.lookup(embeddings.unique())[1].unique()
+        posts = self._posts_of(embeddings)
         for _ in range(hops - 1):
-            own = self._embeddings_of(posts)
-            reached = self.posts_with.lookup(torch.cat([own, self.linked.lookup(own)[1]]).unique())[1].unique()
+            embeddings = self._embeddings_of(posts)
+            neighbours = self.linked_embeddings.items_of(embeddings)
+            reached = self._posts_of(torch.cat([embeddings, neighbours]))
             if len(reached) == len(posts):
                 break
             posts = reached
         return posts
 
-    def subgraph(self, posts: Tensor, new: NewPosts | None = None, cut_off: Tensor | None = None) -> Graph:
-        """The graph among these posts, of which those `cut_off` have no edges.
+    def subgraph(self, posts: Tensor, cut_off: Tensor) -> Graph:
+        """The graph among these posts, of which those `cut_off` have no edges."""
+        embeddings, embedding_ids, links = self._renumber(posts)
+        # Each post that is cut off gets an embedding to itself.
+        size = len(embeddings) + int(cut_off.sum())
+        embedding_ids[cut_off, TEXT] = torch.arange(len(embeddings), size, device=embedding_ids.device)
+        embedding_ids[cut_off, IMAGE] = -1
+        return Graph(embedding_ids, links, size)
 
-        New posts come after them, and then all keep the degrees that they have in the whole graph.
-        """
-        own = self._embeddings_of(posts)
-        which, others = self.linked.lookup(own)
-        links = torch.stack([which, position_in(own, others)])
-        links, ends = links[:, links[0] < links[1]], position_in(own, self.ends[posts].long())
-        if new is None:
-            loose = torch.zeros_like(posts, dtype=torch.bool) if cut_off is None else cut_off
-            count = int(loose.sum())  # Each gets an embedding to itself.
-            ends[loose] = torch.stack([torch.arange(count) + len(own), torch.full([count], -1)], dim=1).to(ends)
-            return Graph(ends, links, len(own) + count)
-        hits = torch.stack([new.hits[0] + len(own), position_in(own, new.hits[1])])
-        ends = torch.cat([ends, torch.where(new.ends < 0, -1, new.ends + len(own))])
-        graph = Graph(ends, torch.cat([links, hits, new.links + len(own)], dim=1), len(own) + len(new.vectors))
+    def subgraph_with(self, posts: Tensor, new: NewPosts) -> Graph:
+        """The graph among these posts and, after them, the new ones. All keep their degrees in the whole graph."""
+        embeddings, embedding_ids, links = self._renumber(posts)
+        offset = len(embeddings)
+        new_ids = torch.where(new.embedding_ids < 0, -1, new.embedding_ids + offset)
+        hits = torch.stack([new.hits[0] + offset, position_in(embeddings, new.hits[1])])
+        links = torch.cat([links, hits, new.links + offset], dim=1)
+        graph = Graph(torch.cat([embedding_ids, new_ids]), links, offset + len(new.vectors))
         # Posts at the rim lost edges in the cut. Those near a new post lost none, and gained one.
         graph.degrees[: len(posts)].clamp_(min=self.degrees[posts].float())
         return graph
 
     def nearest(self, post: NewPosts, count: int) -> tuple[Tensor, Tensor]:
-        """The `count` neighbours of one new post with the highest cosines, and those."""
-        cosines = (unit(post.vectors[post.hits[0]]) * unit(self.vectors[post.hits[1]])).sum(1).clamp(max=1)
-        which, posts = self.posts_with.lookup(post.hits[1])
-        posts, place = posts.unique(return_inverse=True)
-        best = cosines.new_zeros(len(posts)).scatter_reduce(0, place, cosines[which], "amax")
+        """The `count` neighbours of one new post with the highest cosines, and those cosines."""
+        new_ids, training_ids = post.hits
+        products = unit(post.vectors[new_ids]) * unit(self.vectors[training_ids])
+        cosines = products.sum(1).clamp(max=1)
+        hit_index, posts = self.posts_with.lookup(training_ids)
+        posts, post_index = posts.unique(return_inverse=True)
+        best = cosines.new_zeros(len(posts)).scatter_reduce(0, post_index, cosines[hit_index], "amax")
         # Rounded, so that copies come in the graph's order and not in that of the last bit.
         order = best.round(decimals=4).argsort(descending=True, stable=True)[:count]
         return posts[order], best[order]
 
     def describe(self, post: int, cosine: float) -> dict[str, Any]:
+        """A neighbour as the pipeline shows it. A pseudo label is not shown."""
         label = int(self.labels[post])
         known = label != UNLABELLED and not self.is_pseudo[post]
         return {"id": self.ids[post], "label": LABELS[label] if known else None, "similarity": round(cosine, 4)}
 
+    def _renumber(self, posts: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """These posts' embeddings; and, as positions among those, the posts' embedding ids and the links."""
+        embeddings = self._embeddings_of(posts)
+        embedding_ids = position_in(embeddings, self.ends[posts].long())
+        sources, targets = self.linked_embeddings.lookup(embeddings)
+        targets = position_in(embeddings, targets)
+        keep = sources < targets  # Each pair once, and none that leaves the subgraph (-1).
+        return embeddings, embedding_ids, torch.stack([sources, targets])[:, keep]
+
     def _embeddings_of(self, posts: Tensor) -> Tensor:
-        ends = self.ends[posts].long()
-        return ends[ends >= 0].unique()
+        embedding_ids = self.ends[posts].long()
+        return embedding_ids[embedding_ids >= 0].unique()
+
+    def _posts_of(self, embeddings: Tensor) -> Tensor:
+        return self.posts_with.items_of(embeddings.unique()).unique()
 
     def _apply(self, *args: Any, **kwargs: Any) -> Any:
-        for name in ("index", "linked", "posts_with"):  # They would stay behind on the old device.
+        for name in ("index", "linked_embeddings", "posts_with"):  # They would stay behind on the old device.
             self.__dict__.pop(name, None)
         return super()._apply(*args, **kwargs)

@@ -33,7 +33,8 @@ def tangle():
     """Texts and pictures in crossing clusters, some shared or missing: long paths, and posts with no neighbour."""
     torch.manual_seed(0)
     store = SyntheticStore(clustered(torch.randint(70, [120]), WIDTH), clustered(torch.randint(60, [90]), WIDTH))
-    texts, images = [-1 if i % 11 == 0 else i for i in range(120)], torch.randint(90, [120]).tolist()
+    texts = [-1 if i % 11 == 0 else i for i in range(120)]
+    images = torch.randint(90, [120]).tolist()
     images = [-1 if i % 11 == 5 else image for i, image in enumerate(images)]
     return synthetic_rows(texts, images, torch.randint(2, [120]).tolist()), store
 
@@ -41,22 +42,23 @@ def tangle():
 def full_graph_margins(task, train, new, pseudo_labels=()):
     """The paper's GCN, written densely, over the training posts and the new ones together."""
     model = task.model.eval()
-    vectors, ends = embeddings_of(
-        collate([task.store.features(row.post()) for row in train + new]), task.model.config.embedding_width
-    )
-    adjacency = dense_adjacency(vectors, ends, 0.95).float()
-    labels = torch.zeros(len(ends), 2)
+    batch = collate([task.store.features(row.post()) for row in train + new])
+    vectors, embedding_ids = embeddings_of(batch, model.config.embedding_width)
+    adjacency = dense_adjacency(vectors, embedding_ids, 0.95).float()
+    labels = torch.zeros(len(embedding_ids), 2)
     for i, label in enumerate([*(row.label for row in train), *pseudo_labels]):
         labels[i, label] = 1
-    features, scale = model.node_features(vectors, ends, None), adjacency.sum(1).rsqrt()
-    spread, network = scale[:, None] * adjacency * scale, model.network
+    features = model.node_features(vectors, embedding_ids, None)
+    scale = adjacency.sum(1).rsqrt()
+    normalized_adjacency = scale[:, None] * adjacency * scale
+    network = model.network
     if hasattr(network, "classifier"):
-        hidden = network.hidden(spread @ torch.cat([features, network.label_scale * labels], 1)).relu()
-        logits = network.classifier(spread @ hidden)
+        hidden = network.hidden(normalized_adjacency @ torch.cat([features, network.label_scale * labels], 1)).relu()
+        logits = network.classifier(normalized_adjacency @ hidden)
     else:
         for layer in network.layers[:3]:
-            features = layer(spread @ features).relu()
-        logits = network.layers[3](spread @ features)
+            features = layer(normalized_adjacency @ features).relu()
+        logits = network.layers[3](normalized_adjacency @ features)
         if network.propagate:
             h = network.transform(features)
             attention = (network.attend_own(h)[:, None] + network.attend_other(h)[None]).tanh()
@@ -111,10 +113,14 @@ def test_pseudo_labels_join_the_graph_only_when_transductive(tangle):
 def test_no_nodes_own_label_reaches_its_own_loss(tangle, preset):
     rows, store = tangle
     task = make_task(rows, store, preset=preset)
-    model, logits = task.model.eval(), []
+    model = task.model.eval()
+    logits = []
     model.network.register_forward_hook(lambda _, __, output: logits.append(output))
     masking = task.draw_masking(np.arange(120), np.random.default_rng(0))
-    assert (masking.masked.sum() == 60 and not masking.cut_off.any()) if preset == "paper-en" else masking.cut_off.any()
+    if preset == "paper-en":
+        assert masking.masked.sum() == 60 and not masking.cut_off.any()
+    else:
+        assert masking.cut_off.any()
 
     loss = model(masking=masking).loss
     targets = model.graph.labels.long()
@@ -153,7 +159,8 @@ def test_propagation_finds_what_only_neighbours_know_and_pseudo_labels_add_to_it
     options = TrainingOptions("", "", model="glpn", epochs=15, pseudo_label_share=0.5, feature_column="noise")
     settings = {"encoders": {"clip": {"width": 64}}, **options.settings_for(GLPNLLMConfig)}
     config = GLPNLLMConfig(modalities=["image"], feature_size=4, **settings)
-    model, store = GLPNLLMModel(config), SyntheticStore(torch.zeros(1, 64), torch.randn(300, 64))
+    model = GLPNLLMModel(config)
+    store = SyntheticStore(torch.zeros(1, 64), torch.randn(300, 64))
     store.model = model
     task = GraphTask(model, train, store, options)
     AcceleratorState._reset_state(reset_partial_state=True)

@@ -47,14 +47,16 @@ def test_a_repost_cites_its_neighbours_and_a_batch_changes_nothing(glpn, dataset
         [detect(post)["fake_probability"] for post in (repost, repost, *POSTS)], abs=1e-4
     )
 
-    model, processor = AutoModel.from_pretrained(glpn), AutoProcessor.from_pretrained(glpn)
+    model = AutoModel.from_pretrained(glpn)
+    processor = AutoProcessor.from_pretrained(glpn)
     inputs = processor(text=[post["text"] for post in POSTS], images=[post["image"] for post in POSTS])
     output = model(**inputs, labels=torch.tensor([0, 1] * 3))
     assert output.logits.softmax(-1)[:, 1].tolist() == pytest.approx(scores(results[2:]), abs=1e-4) and output.loss > 0
 
 
 def test_metrics_are_the_pipelines_in_both_modes(glpn, dataset):
-    test, metrics = load_dataset(str(dataset), split="test"), metrics_of(glpn)
+    test = load_dataset(str(dataset), split="test")
+    metrics = metrics_of(glpn)
     for expected, options in ((metrics, {}), (metrics["transductive"], {"transductive": True})):
         results = load(glpn, **options)(test, batch_size=5)
         right = [
@@ -121,10 +123,8 @@ def test_node_features_from_a_column_on_text_alone(hub, cli, tmp_path):
     table = write_csv(tmp_path / "a.csv", [{**post, "mine": f"[{i % 2}.5, {i % 7}]"} for i, post in enumerate(posts)])
     cli("prepare", "table", table, "--output", tmp_path / "data", "--keep-column", "mine")
     output = train(tmp_path / "data", tmp_path / "run", *GLPN, "--feature_column", "mine", "--epochs", 10)
-    assert [result["label"] for result in json_lines(cli("detect", table, "--model", output).out)] == [
-        "real",
-        "fake",
-    ] * 60
+    results = json_lines(cli("detect", table, "--model", output).out)
+    assert [result["label"] for result in results] == ["real", "fake"] * 60
     detect = load(output)
     good, bad = detect([{"text": "zzz", "image": picture(1), "mine": [1.5, 3]}, {"text": "zzz", "mine": [1]}])
     assert "ignores the image" in good["warnings"][0] and "a list of 2 numbers" in bad["error"]
@@ -139,7 +139,5 @@ def test_another_dtype_leaves_the_graph_alone(glpn):
 
 
 def test_the_other_models_options_are_refused(dataset, cli, tmp_path):
-    assert (
-        "--mask_rate is for --model glpn"
-        in cli("train", *train_arguments(dataset, tmp_path, "--mask_rate", 0.3), code=1).err
-    )
+    output = cli("train", *train_arguments(dataset, tmp_path, "--mask_rate", 0.3), code=1)
+    assert "--mask_rate is for --model glpn" in output.err

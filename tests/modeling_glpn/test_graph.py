@@ -23,16 +23,20 @@ def test_the_graph_has_exactly_the_dense_edges(seed, posts, size):
     # In three dimensions many cosines pass, across modalities too. Lengths vary, for the joined cosine's sake.
     torch.manual_seed(seed)
     vectors = (torch.randn(size, 3) + 1) * torch.rand(size, 1).mul(4).exp()
-    ends = torch.randint(-1, size, (posts, 2))
-    ends[(ends < 0).all(1), 0] = 0
-    graph, dense = Graph(ends, VectorIndex(vectors).links(0.9), size), dense_adjacency(vectors, ends, 0.9).float()
+    embedding_ids = torch.randint(-1, size, (posts, 2))
+    embedding_ids[(embedding_ids < 0).all(1), 0] = 0
+    graph = Graph(embedding_ids, VectorIndex(vectors).links(0.9), size)
+    dense = dense_adjacency(vectors, embedding_ids, 0.9).float()
     assert sorted(graph.edges().T.tolist()) == dense.nonzero().tolist()
 
     values = torch.randn(posts, 4, requires_grad=True)
     scale = dense.sum(1).rsqrt()
-    ours, plain = graph.convolve(values), scale[:, None] * dense * scale @ values
-    torch.testing.assert_close(ours, plain)
-    torch.testing.assert_close(*(torch.autograd.grad(out.square().sum(), values)[0] for out in (ours, plain)))
+    actual = graph.convolve(values)
+    expected = scale[:, None] * dense * scale @ values
+    torch.testing.assert_close(actual, expected)
+    actual_gradient = torch.autograd.grad(actual.square().sum(), values)
+    expected_gradient = torch.autograd.grad(expected.square().sum(), values)
+    torch.testing.assert_close(actual_gradient, expected_gradient)
 
 
 def test_sketches_lose_no_pair_across_blocks(monkeypatch):
@@ -50,23 +54,24 @@ def test_sketches_lose_no_pair_across_blocks(monkeypatch):
 def test_faiss_finds_nearly_every_link_and_no_wrong_one():
     torch.manual_seed(0)
     index = VectorIndex(clustered(torch.randint(500, [5000]), 200))
-    exact, found = pairs(index.links(0.95)), pairs(approximate_links(index, 0.95))
+    exact = pairs(index.links(0.95))
+    found = pairs(approximate_links(index, 0.95))
     assert found <= exact and len(found) >= 0.98 * len(exact)
 
 
 @pytest.mark.parametrize("shared_side", [0, 1])
 def test_one_picture_or_text_in_50_000_posts_is_never_written_out(shared_side):
-    ends = torch.arange(1, 50_001)[:, None].repeat(1, 2)
-    ends[:, shared_side] = 0
-    graph = Graph(ends, torch.tensor([[1], [2]]), 50_001)
+    embedding_ids = torch.arange(1, 50_001)[:, None].repeat(1, 2)
+    embedding_ids[:, shared_side] = 0
+    graph = Graph(embedding_ids, torch.tensor([[1], [2]]), 50_001)
     assert (graph.degrees == 50_000).all() and len(graph.overcounted.items) == 50_002
     with pytest.raises(ValueError, match="over 50,000,000 links"):
         graph.edges()
 
 
 def test_missing_texts_and_pictures_link_to_nothing():
-    ends = torch.tensor([[0, -1], [1, -1], [-1, 2], [-1, 3]])
-    assert Graph(ends, torch.zeros(2, 0, dtype=torch.long), 4).degrees.tolist() == [1] * 4
+    embedding_ids = torch.tensor([[0, -1], [1, -1], [-1, 2], [-1, 3]])
+    assert Graph(embedding_ids, torch.zeros(2, 0, dtype=torch.long), 4).degrees.tolist() == [1] * 4
 
 
 def test_the_most_confident_verdicts_are_chosen_and_ties_fall_by_seed():
