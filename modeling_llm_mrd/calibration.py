@@ -21,4 +21,5 @@ class ViewCalibration(nn.Module):
 
     def forward(self, views: Tensor) -> Tensor:
         """(posts, views, d) to corrections of the same shape."""
-        return torch.stack([correct(views.flatten(1)) for correct in self.corrections], dim=1)
+        corrections = [mlp(views.flatten(1)) for mlp in self.corrections]
+        return torch.stack(corrections, dim=1)

@@ -9,7 +9,8 @@ VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", 
 
 
 class LLMMRDConfig(DetectorConfig):
-    """
+    """The settings of `LLMMRDModel`.
+
     Args:
         views: the views that the student has.
         distilled_views: the views whose term L_dv (equation 6) is in the loss.
@@ -57,6 +58,6 @@ class LLMMRDConfig(DetectorConfig):
 
 
 def view_features(views: list[str], has_text: bool, has_image: bool) -> list[str]:
-    """The features that these views read from such a post. The cross view needs both of its."""
+    """The features that these views read from such a post. The cross view needs a text and an image."""
     present = {"text": has_text, "image": has_image, "cross": has_text and has_image}
     return [name for view in views if present[view] for name in VIEW_FEATURES[view]]

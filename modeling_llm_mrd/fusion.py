@@ -8,17 +8,15 @@ class Fusion(nn.Module):
 
     def __init__(self, config: LLMMRDConfig) -> None:
         super().__init__()
-        self.attention = (
-            nn.MultiheadAttention(config.hidden_size, config.num_attention_heads, batch_first=True)
-            if config.use_attention
-            else None
-        )
+        self.attention: nn.MultiheadAttention | None = None
+        if config.use_attention:
+            self.attention = nn.MultiheadAttention(config.hidden_size, config.num_attention_heads, batch_first=True)
 
     def forward(self, views: Tensor, present: Tensor) -> tuple[Tensor, Tensor]:
         """F_final (posts, d), and each view's share of the attention (posts, views), averaged over the heads."""
-        evenly = (present / present.sum(1, keepdim=True)).to(views.dtype)
-        pooled = evenly[:, None] @ views
+        mean_weights = (present / present.sum(1, keepdim=True)).to(views.dtype)
+        pooled = mean_weights[:, None] @ views
         if self.attention is None:
-            return pooled[:, 0], evenly
+            return pooled[:, 0], mean_weights
         fused, shares = self.attention(pooled, views, views, key_padding_mask=~present)
         return fused[:, 0], shares[:, 0]

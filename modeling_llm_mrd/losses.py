@@ -15,7 +15,8 @@ from .configuration_llm_mrd import LLMMRDConfig
 def branch_loss(logits: Tensor, labels: Tensor, present: Tensor, config: LLMMRDConfig) -> Tensor:
     """L_branch: CE of the uncalibrated views (posts, views, 2), averaged over those that a post has."""
     per_view = cross_entropy(logits.mT, labels[:, None].expand_as(present), config)
-    return ((per_view * present).sum(1) / present.sum(1)).mean()
+    per_post = per_view.where(present, 0).sum(1) / present.sum(1)
+    return per_post.mean()
 
 
 def distillation_loss(
@@ -25,10 +26,13 @@ def distillation_loss(
 
     A row of NaN in `teacher` is a post with no chain, which keeps its CE term.
     """
-    alpha, tau = config.kl_weight, config.kl_temperature
+    alpha = config.kl_weight
+    tau = config.kl_temperature
     loss = (1 - alpha) * cross_entropy(logits, labels, config)
     if teacher is not None:
-        target = (teacher.float().nan_to_num() / tau).log_softmax(-1)
-        kl = functional.kl_div((student.float() / tau).log_softmax(-1), target, log_target=True, reduction="none")
-        loss = loss + alpha * tau**2 * kl.sum(-1) * ~teacher.isnan().any(-1)
-    return (loss * present).mean()
+        has_chain = ~teacher.isnan().any(-1)
+        teacher_log_probs = (teacher.float().nan_to_num() / tau).log_softmax(-1)
+        student_log_probs = (student.float() / tau).log_softmax(-1)
+        kl = functional.kl_div(student_log_probs, teacher_log_probs, log_target=True, reduction="none").sum(-1)
+        loss = loss + alpha * tau**2 * kl.where(has_chain, 0)
+    return loss.where(present, 0).mean()

@@ -39,12 +39,13 @@ class LLMMRDOutput(DetectorOutput):
 
 
 class LLMMRDModel(DetectorModel):
-    """The student of "LLM-MRD: LLM-Guided Multi-View Reasoning Distillation for Fake News Detection".
+    """The student of Weilin Zhou, Shanwen Tan, Enhao Gu and Yurong Qian (2026), "LLM-MRD: LLM-Guided Multi-View
+    Reasoning Distillation for Fake News Detection".
 
-        f_v     = View_v(post)                                    v in {text, image, cross}   (1-3)
-        f^_v    = f_v + MLP_v(concat(f_text, f_image, f_cross))                               (4, 5)
-        F_final = CrossAttention(mean_v f^_v, {f^_v}, {f^_v})                                 (7, 8, 12)
-        L_total = CE(Classifier(F_final), y) + L_branch + lambda sum_v L_dv                   (6, 9-11)
+        f_v     = views      = View_v(post),  v in {text, image, cross}                        (1-3)
+        f^_v    = calibrated = f_v + MLP_v(concat(f_text, f_image, f_cross))                   (4, 5)
+        F_final = fused      = CrossAttention(mean_v f^_v, {f^_v}, {f^_v})                     (7, 8, 12)
+        L_total = loss       = CE(classifier(F_final), y) + L_branch + lambda sum_v L_dv       (6, 9-11)
 
     A view that a post lacks is zero in the concatenation, and absent from the fusion and the losses.
     """
@@ -57,7 +58,8 @@ class LLMMRDModel(DetectorModel):
         self.views = nn.ModuleDict()
         readable = {name for name, feature in FEATURES.items() if feature.encoder in config.encoders}
         for view in config.views:
-            if not {source_of(name, config.encoders) for name in VIEW_FEATURES[view]} <= readable:
+            needed = {source_of(name, config.encoders) for name in VIEW_FEATURES[view]}
+            if not needed <= readable:
                 raise ValueError(f'the {view} view needs config.encoders["{VIEW_ENCODERS[view]}"]')
             self.views[view] = CrossView(config) if view == "cross" else TokenView(config.width_of(view), config)
         self.calibration = ViewCalibration(config)
@@ -79,23 +81,25 @@ class LLMMRDModel(DetectorModel):
         teacher: dict[str, Tensor] | None = None,
         **inputs: Tensor,
     ) -> LLMMRDOutput:
-        """
+        """Score posts, and with `labels` take the loss.
+
         Args:
             labels: (posts,): 0 real, 1 fake, -1 unlabelled.
             features: the encoders' outputs, in place of the processor's `inputs`.
             teacher: for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), NaN where a post
                 has none. They are targets of the loss, and never reach the logits.
         """
-        features = self.features_of_batch(**inputs) if features is None else features
+        if features is None:
+            features = self.features_of_batch(**inputs)
         views, present = self._read_views(features)
-        corrections = self.calibration(views) * present[..., None]
+        corrections = self.calibration(views).where(present[..., None], 0)
         calibrated = views + corrections
         fused, shares = self.fusion(calibrated, present)
         logits = self.classifier(self.dropout(fused))
         view_logits = self._classify_each(self.branch_classifiers, views)
         corrected_logits = self._classify_each(self.calibrated_classifiers, calibrated)
 
-        loss, losses = None, None
+        loss = losses = None
         if labels is not None:
             labels = torch.as_tensor(labels, device=logits.device)
             final = cross_entropy(logits, labels, self.config).mean()
@@ -117,46 +121,45 @@ class LLMMRDModel(DetectorModel):
         )
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
-        norms = output.correction_norms.float()
-        numbers = torch.stack(
-            [
-                output.view_logits.float().softmax(-1)[..., 1],
-                output.fusion_shares.float(),
-                norms / norms.sum(1, keepdim=True).clamp(min=1e-12),
-                norms / output.view_norms.float().clamp(min=1e-12),
-                output.corrected_logits.float().softmax(-1)[..., 1],
-            ],
-            dim=-1,
-        )
-        names = ("fake_probability", "fusion_share", "calibration_share", "moved", "corrected_probability")
+        correction_norms = output.correction_norms.float()
+        figures = {
+            "fake_probability": output.view_logits.float().softmax(-1)[..., 1],
+            "fusion_share": output.fusion_shares.float(),
+            "calibration_share": correction_norms / correction_norms.sum(1, keepdim=True).clamp(min=1e-12),
+            "moved": correction_norms / output.view_norms.float().clamp(min=1e-12),
+            "corrected_probability": output.corrected_logits.float().softmax(-1)[..., 1],
+        }
+        table = torch.stack(list(figures.values()), dim=-1).tolist()  # (posts, views, figures)
         # Only its distillation term trains the classifier of a corrected view.
-        trained = self.config.distilled_views if self.config.distillation_weight and self.config.kl_weight < 1 else []
-        return [
-            {
-                "views": {
-                    view: dict(zip(names if view in trained else names[:-1], values, strict=False))
-                    for view, values, present in zip(self.config.views, post, mask, strict=True)
-                    if present
-                }
-            }
-            for post, mask in zip(numbers.tolist(), output.view_mask.tolist(), strict=True)
-        ]
+        trains_classifiers = self.config.distillation_weight and self.config.kl_weight < 1
+        explanations = []
+        for post_figures, view_mask in zip(table, output.view_mask.tolist(), strict=True):
+            views = {}
+            for view, values, present in zip(self.config.views, post_figures, view_mask, strict=True):
+                if not present:
+                    continue
+                views[view] = dict(zip(figures, values, strict=True))
+                if not (trains_classifiers and view in self.config.distilled_views):
+                    del views[view]["corrected_probability"]
+            explanations.append({"views": views})
+        return explanations
 
     def _read_views(self, features: dict[str, Tokens]) -> tuple[Tensor, Tensor]:
         """The views (posts, views, d), zero where absent, and which are present (posts, views)."""
-        posts = len(next(iter(features.values())).rows)
-        views = torch.zeros(posts, len(self.views), self.config.hidden_size, dtype=self.dtype, device=self.device)
-        present = torch.zeros(posts, len(self.views), dtype=torch.bool, device=self.device)
+        num_posts = len(next(iter(features.values())).rows)
+        views = torch.zeros(num_posts, len(self.views), self.config.hidden_size, dtype=self.dtype, device=self.device)
+        present = torch.zeros(num_posts, len(self.views), dtype=torch.bool, device=self.device)
         for i, (view, module) in enumerate(self.views.items()):
             if all(name in features for name in VIEW_FEATURES[view]):
-                tokens = [features[name] for name in VIEW_FEATURES[view]]
-                has_view = torch.stack([one.rows >= 0 for one in tokens]).all(0)
-                views[:, i] = module(*tokens) * has_view[:, None]
+                inputs = [features[name] for name in VIEW_FEATURES[view]]
+                has_view = torch.stack([tokens.rows >= 0 for tokens in inputs]).all(0)
+                views[:, i] = module(*inputs).where(has_view[:, None], 0)
                 present[:, i] = has_view
         return views, present
 
     def _classify_each(self, classifiers: nn.ModuleList, views: Tensor) -> Tensor:
-        return torch.stack([classify(self.dropout(views[:, i])) for i, classify in enumerate(classifiers)], dim=1)
+        logits = [classifier(self.dropout(views[:, i])) for i, classifier in enumerate(classifiers)]
+        return torch.stack(logits, dim=1)
 
     def _distillation_losses(
         self, calibrated: Tensor, logits: Tensor, present: Tensor, labels: Tensor, teacher: dict[str, Tensor]

@@ -31,15 +31,20 @@ class TokenView(nn.Module):
     def forward(self, tokens: Tokens) -> Tensor:
         # The division by std joins W, which is far smaller than the tokens.
         x = tokens.values.to(self.project.weight.dtype, copy=True).sub_(self.standardize.mean)
-        weight, bias = self.project.weight / self.standardize.std, self.project.bias
-        evenly = (tokens.mask / tokens.mask.sum(1, keepdim=True)).to(x.dtype)
-        view = functional.linear(self.dropout((evenly[:, None] @ x)[:, 0]), weight, bias)
+        weight = self.project.weight / self.standardize.std
+        bias = self.project.bias
+        mean_weights = (tokens.mask / tokens.mask.sum(1, keepdim=True)).to(x.dtype)
+        mean_token = (mean_weights[:, None] @ x)[:, 0]
+        view = functional.linear(self.dropout(mean_token), weight, bias)
         if self.query is not None:
-            weight = weight.unflatten(0, (self.heads, -1))
+            # b: batch, h: heads, k: a head's width, w: a token's width.
+            head_weights = weight.unflatten(0, (self.heads, -1))
             query = self.query(view).unflatten(1, (self.heads, -1))
-            scores = (x @ torch.einsum("bhk,hkw->bwh", query, weight).contiguous()).mT / query.shape[-1] ** 0.5
+            token_query = torch.einsum("bhk,hkw->bwh", query, head_weights).contiguous()
+            scores = (x @ token_query).mT / query.shape[-1] ** 0.5
             attention = scores.masked_fill(~tokens.mask[:, None], -torch.inf).softmax(-1)
-            view = torch.einsum("bhw,hkw->bhk", self.dropout(attention @ x), weight).flatten(1) + bias
+            attended = self.dropout(attention @ x)
+            view = torch.einsum("bhw,hkw->bhk", attended, head_weights).flatten(1) + bias
         return view[tokens.rows]
 
 
@@ -56,14 +61,18 @@ class CrossView(nn.Module):
 
     def __init__(self, config: LLMMRDConfig) -> None:
         super().__init__()
-        size, text_width, image_width = config.hidden_size, config.width_of("clip_text"), config.width_of("clip_image")
+        size = config.hidden_size
+        text_width = config.width_of("clip_text")
+        image_width = config.width_of("clip_image")
         self.is_aligned = "clip" in config.encoders
-        self.standardize_text, self.standardize_image = Standardize(text_width), Standardize(image_width)
-        self.project_text, self.project_image = nn.Linear(text_width, size), nn.Linear(image_width, size)
+        self.standardize_text = Standardize(text_width)
+        self.standardize_image = Standardize(image_width)
+        self.project_text = nn.Linear(text_width, size)
+        self.project_image = nn.Linear(image_width, size)
         self.agreement = nn.Linear(text_width if self.is_aligned else size, size, bias=False)
-        self.attention = (
-            nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True) if config.use_attention else None
-        )
+        self.attention: nn.MultiheadAttention | None = None
+        if config.use_attention:
+            self.attention = nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True)
         self.dropout = nn.Dropout(config.feature_dropout)
 
     def forward(self, text_tokens: Tokens, image_tokens: Tokens) -> Tensor:
@@ -72,5 +81,6 @@ class CrossView(nn.Module):
         pair = torch.stack([self.project_text(text), self.project_image(image)], dim=1)
         product = text * image if self.is_aligned else pair[:, 0] * pair[:, 1]
         if self.attention is not None:
-            pair = pair + self.attention(pair, pair, pair)[0]
+            attended, _ = self.attention(pair, pair, pair)
+            pair = pair + attended
         return pair.mean(1) + self.agreement(product)

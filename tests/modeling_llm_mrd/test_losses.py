@@ -27,7 +27,8 @@ def test_label_smoothing_moves_half_its_share_to_the_other_class():
 def test_branch_loss_averages_the_views_that_a_post_has():
     logits = torch.tensor([[[0, LN3], [0, 0], [LN3, 0]], [[LN3, 0], [9, -9], [-9, 9]]])
     present = torch.tensor([[True, True, True], [True, False, False]])
-    first, second = -(math.log(0.75) + math.log(0.5) + math.log(0.25)) / 3, -math.log(0.75)
+    first = -(math.log(0.75) + math.log(0.5) + math.log(0.25)) / 3
+    second = -math.log(0.75)
     assert branch_loss(logits, torch.tensor([1, 0]), present, CONFIG).item() == pytest.approx((first + second) / 2)
 
 
@@ -35,12 +36,14 @@ def test_distillation_is_equation_6_and_a_missing_chain_leaves_only_its_kl():
     # At tau = 2 the teacher's distribution is (3/4, 1/4), and the student's (1/2, 1/2).
     teacher = torch.tensor([[2 * LN3, 0], [NAN, NAN], [2 * LN3, 0]])
     student = torch.zeros(3, 2, requires_grad=True)
-    logits, labels = torch.tensor([[0, LN3]] * 3), torch.tensor([1, 0, 1])
+    logits = torch.tensor([[0, LN3]] * 3)
+    labels = torch.tensor([1, 0, 1])
     loss = distillation_loss(student, teacher, logits, labels, torch.tensor([True, True, False]), CONFIG)
 
     kl = 0.75 * math.log(0.75 / 0.5) + 0.25 * math.log(0.25 / 0.5)
-    with_chain, without = 0.3 * 4 * kl - 0.7 * math.log(0.75), -0.7 * math.log(0.25)
-    assert loss.item() == pytest.approx((with_chain + without + 0) / 3)
+    with_chain = 0.3 * 4 * kl - 0.7 * math.log(0.75)
+    without_chain = -0.7 * math.log(0.25)
+    assert loss.item() == pytest.approx((with_chain + without_chain + 0) / 3)
     loss.backward()
     slope = 0.3 * 2 * (0.5 - 0.75) / 3  # alpha * tau * (q - p), over three posts
     assert student.grad.flatten().tolist() == pytest.approx([slope, -slope, 0, 0, 0, 0])

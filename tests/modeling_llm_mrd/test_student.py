@@ -75,8 +75,8 @@ def test_a_missing_view_is_masked_and_a_batch_equals_its_posts_alone(use_attenti
     model = student(use_attention=use_attention)
     together = model(features=collate(posts()), labels=LABELS)
     alone = [model(features=collate([post]), labels=label[None]) for post, label in zip(posts(), LABELS, strict=True)]
-    torch.testing.assert_close(together.logits, torch.cat([one.logits for one in alone]))
-    torch.testing.assert_close(together.loss, sum(one.loss for one in alone) / 3)
+    torch.testing.assert_close(together.logits, torch.cat([output.logits for output in alone]))
+    torch.testing.assert_close(together.loss, sum(output.loss for output in alone) / 3)
     assert together.fusion_shares[1:].flatten().tolist() == pytest.approx([1, 0, 0, 0, 1, 0])
 
 
@@ -84,7 +84,8 @@ def test_switches_remove_their_part():
     def names(model):
         return " ".join(name for name, _ in model.named_parameters())
 
-    assert "attention" not in names(plain := student(use_attention=False)) and "query" not in names(plain)
+    plain = student(use_attention=False)
+    assert "attention" not in names(plain) and "query" not in names(plain)
     assert "views.image" not in names(student(views=["text", "cross"]))
     output = student(distilled_views=["image"])(features=collate(posts()), labels=LABELS)
     assert set(output.losses) == {"final", "branch", "distill_image"}
