@@ -20,15 +20,15 @@ def estimate(folder: Path, job: Job, teacher: Teacher, max_requests: int | None 
     """What a run would cost. Nothing is asked, loaded or written."""
     read_card(folder)
     corpus = read_dataset(folder)
-    questions = list(dict.fromkeys(question for question, _, _ in job.questions(corpus, job.prompts(corpus))))
+    questions = job.distinct_questions(corpus, job.prompts(corpus))
     with open_journal(folder, create=False) as journal:
         todo = _unanswered(questions, teacher, journal)
     report = Counter({"questions already answered": len(questions) - len(todo), "requests to send": 0})
     for question in todo[:max_requests]:
-        han = count_han(question.prompt)
+        han_characters = count_han(question.prompt)
         report["requests to send"] += 1
         report["pictures to send, whose tokens depend on the model"] += question.picture is not None
-        report["text tokens to send, roughly"] += han + (len(question.prompt) - han) // 4
+        report["text tokens to send, roughly"] += han_characters + (len(question.prompt) - han_characters) // 4
         report["tokens to receive, at most"] += question.max_tokens
     return report
 
@@ -36,11 +36,14 @@ def estimate(folder: Path, job: Job, teacher: Teacher, max_requests: int | None 
 def annotate(
     folder: Path, job: Job, teacher: Teacher, name: str, max_requests: int | None = None, embedder: str | None = None
 ) -> tuple[Counter[str], TeacherError | None]:
-    """Returns the counts of what happened, and the error that ended the asking early, if one did."""
+    """Ask the job's unanswered questions, and write every answer into the dataset.
+
+    Returns the counts of what happened, and the error that ended the asking early, if one did.
+    """
     read_card(folder)
     corpus = read_dataset(folder)
     prompts = job.prompts(corpus)
-    questions = list(dict.fromkeys(question for question, _, _ in job.questions(corpus, prompts)))
+    questions = job.distinct_questions(corpus, prompts)
     if not questions:
         raise ValueError(f"no row of {folder} in the chosen splits has what these prompts ask about")
     with open_journal(folder) as journal:
@@ -56,7 +59,7 @@ def annotate(
                     if outcome == "set":
                         record_source(latest, column, {"model": name, "prompt": prompts[column]})
         report["questions still unanswered; run again to ask them"] = len(_unanswered(todo, teacher, journal))
-    return +report, stopped
+    return +report, stopped  # The plus drops counts of zero.
 
 
 def _unanswered(questions: list[Question], teacher: Teacher, journal: Journal) -> list[Question]:
@@ -64,9 +67,12 @@ def _unanswered(questions: list[Question], teacher: Teacher, journal: Journal) -
 
 
 def _ask(questions: list[Question], teacher: Teacher, journal: Journal, report: Counter[str]) -> TeacherError | None:
+    """Put each answer in the journal. Returns the error that stopped the teacher, or the last if none was answered."""
+    if not questions:
+        return None
     failure = None
     try:
-        answers = teacher.ask(questions) if questions else iter(())
+        answers = teacher.ask(questions)
         for question, answer in tqdm(answers, "Asking", len(questions), unit=" questions", delay=1, mininterval=1):
             if isinstance(answer, TeacherError):
                 failure = answer
@@ -76,10 +82,12 @@ def _ask(questions: list[Question], teacher: Teacher, journal: Journal, report: 
                 report["questions answered now"] += 1
     except TeacherError as error:
         return error
-    return None if report["questions answered now"] + report["questions answered earlier"] else failure
+    answered = report["questions answered now"] + report["questions answered earlier"]
+    return None if answered else failure
 
 
 def _fill(row: Row, column: str, answer: Answer) -> str:
+    """Set the column from the answer. Returns the outcome, in the report's words."""
     try:
         if column == "pseudo_label":
             label, confidence = read_verdict(answer)

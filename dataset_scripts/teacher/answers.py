@@ -2,7 +2,6 @@
 
 import math
 import re
-from itertools import accumulate
 
 from modeling_shared.posts.labels import SPOKEN_LABELS
 from modeling_shared.posts.post import HAN
@@ -40,26 +39,33 @@ class UnusableAnswer(ValueError):
 
 
 def read_chain(answer: Answer) -> str:
-    text = _said(answer).strip()
+    text = _final_text(answer).strip()
     # Chinese counts three characters to a word.
-    if count_han(text) // 3 + len(re.findall(rf"[^\W{HAN}]+", text)) < MIN_CHAIN_WORDS:
+    chinese_words = count_han(text) // 3
+    other_words = len(re.findall(rf"[^\W{HAN}]+", text))
+    if chinese_words + other_words < MIN_CHAIN_WORDS:
         raise UnusableAnswer("empty or one word")
     return repair_surrogates(text)
 
 
 def read_verdict(answer: Answer) -> tuple[int, float | None]:
     """The label, and its confidence: from token probabilities if there are any, else as stated, else None."""
-    text = _said(answer)
+    text = _final_text(answer)
     found = list(_VERDICT.finditer(text[:VERDICT_CHARACTERS]))
     labels = {SPOKEN_LABELS.meanings[match[1].lower()] for match in found}
     if len(labels) != 1:
         raise UnusableAnswer("no clear verdict")
     label = labels.pop()
-    confidence = _token_confidence(answer, len(text.rstrip()) - found[0].start(1), label)
-    return label, _stated_confidence(text[found[0].end() :]) if confidence is None else confidence
+    verdict = found[0]
+    from_end = len(text.rstrip()) - verdict.start(1)
+    confidence = _token_confidence(answer, from_end, label)
+    if confidence is None:
+        confidence = _stated_confidence(text[verdict.end() :])
+    return label, confidence
 
 
-def _said(answer: Answer) -> str:
+def _final_text(answer: Answer) -> str:
+    """The answer without its thinking. Raises UnusableAnswer on a refusal."""
     after_thinking = answer.text.rpartition("</think>")[2]
     text = after_thinking.partition("<think>")[0]
     if answer.refused or _REFUSAL.match(text[:300].replace("’", "'")):
@@ -68,22 +74,44 @@ def _said(answer: Answer) -> str:
 
 
 def _token_confidence(answer: Answer, from_end: int, label: int) -> float | None:
-    """P(label) / (P(fake) + P(real)) at the verdict's token. It is found from the end: thinking may come before it."""
-    start = len("".join(token for token, _ in answer.tokens).rstrip()) - from_end
-    ends = accumulate(len(token) for token, _ in answer.tokens)
-    choices = next((choices for (_, choices), end in zip(answer.tokens, ends, strict=True) if end > start >= 0), {})
+    """P(label) / (P(fake) + P(real)) at the verdict's token."""
     mass = [0.0, 0.0]
-    for token, log_probability in choices.items():
-        if (word := token.strip(" \n*\"'").lower()) in _VERDICT_WORDS:
+    for token, log_probability in _choices_at(answer, from_end).items():
+        word = token.strip(" \n*\"'").lower()
+        if word in _VERDICT_WORDS:
             mass[SPOKEN_LABELS.meanings[word]] += math.exp(min(log_probability, 0))
-    # With the other word unlisted, 1 would tie with every other sure answer; the word's own probability does not.
-    return min(1.0, mass[label] / (sum(mass) if all(mass) else 1)) if mass[label] else None
-
-
-def _stated_confidence(rest: str) -> float | None:
-    if not (match := _CONFIDENCE.match(rest)):
+    if not mass[label]:
         return None
-    number = float(match[1])
-    is_share = number <= 1 and "." in match[1] and not match[2]
-    confidence = number / (float(match[3]) if match[3] else 1 if is_share else 100)
+    # With the other word unlisted, 1 would tie with every other sure answer; the word's own probability does not.
+    total = sum(mass) if all(mass) else 1
+    return min(1.0, mass[label] / total)
+
+
+def _choices_at(answer: Answer, from_end: int) -> dict[str, float]:
+    """The log-probabilities at the token that holds this character. Counted from the end: thinking may come first."""
+    text = "".join(token for token, _ in answer.tokens)
+    position = len(text.rstrip()) - from_end
+    if position < 0:
+        return {}
+    token_end = 0
+    for token, choices in answer.tokens:
+        token_end += len(token)
+        if token_end > position:
+            return choices
+    return {}
+
+
+def _stated_confidence(after_verdict: str) -> float | None:
+    """A share from "9/10", "0.9", "90%" or "90"."""
+    match = _CONFIDENCE.match(after_verdict)
+    if not match:
+        return None
+    digits, percent_sign, denominator = match.groups()
+    number = float(digits)
+    if denominator:
+        confidence = number / float(denominator)
+    elif number <= 1 and "." in digits and not percent_sign:
+        confidence = number
+    else:
+        confidence = number / 100
     return confidence if confidence <= 1 else None

@@ -23,7 +23,10 @@ class NoReply(OSError):
 
 
 class ChatClient:
-    """The package's own retries are off: they ignore a request budget, and do not pause the other threads."""
+    """Sends chat requests, each once.
+
+    The package's own retries are off: they ignore a request budget, and do not pause the other threads.
+    """
 
     def __init__(self, base_url: str, timeout: float, connections: int) -> None:
         url = urlsplit(base_url)
@@ -48,7 +51,10 @@ class ChatClient:
         self.headers["Authorization"] = f"Bearer {self.key}" if self.key else openai.omit
 
     def complete(self, body: dict[str, Any]) -> Reply:
-        """The body is read in pieces, since the package's timeout is for each piece and it has no limit on size."""
+        """Send one request. Raises NoReply if no whole reply comes in time.
+
+        The reply is read in pieces, since the package's timeout is for each piece and it has no limit on size.
+        """
         deadline = time.monotonic() + self.timeout
         data = bytearray()
         try:

@@ -14,14 +14,15 @@ OPTIONAL_FIELDS = ("max_tokens", "temperature", "logprobs")
 
 
 def request_body(question: Question, model: str, refused_fields: frozenset[str]) -> dict[str, Any]:
-    content: Any = question.prompt
+    content: str | list[dict[str, Any]] = question.prompt
     if question.picture:
         file = io.BytesIO()
         pixels_of(question.picture).save(file, "JPEG", quality=90)
         url = f"data:image/jpeg;base64,{base64.b64encode(file.getvalue()).decode()}"
         content = [{"type": "image_url", "image_url": {"url": url}}, {"type": "text", "text": question.prompt}]
     body: dict[str, Any] = {"model": model, "messages": [{"role": "user", "content": content}]}
-    body["max_completion_tokens" if "max_tokens" in refused_fields else "max_tokens"] = question.max_tokens
+    limit_field = "max_completion_tokens" if "max_tokens" in refused_fields else "max_tokens"
+    body[limit_field] = question.max_tokens
     if "temperature" not in refused_fields:
         body["temperature"] = 0
     if question.wants_probabilities and "logprobs" not in refused_fields:
@@ -30,20 +31,26 @@ def request_body(question: Question, model: str, refused_fields: frozenset[str])
 
 
 def read_completion(completion: Any) -> Answer:
-    """Raises LookupError, TypeError, AttributeError or ValueError on anything else, such as an error sent with 200."""
+    """The answer in a parsed reply.
+
+    Raises LookupError, TypeError, AttributeError or ValueError on anything else, such as an error sent with 200.
+    """
     choice = completion["choices"][0]
     message = choice["message"]
     text = message.get("content") or ""
     if not isinstance(text, str):
         raise TypeError("the content is not text")
-    tokens = [
-        (
-            str(one["token"]),
-            {str(top["token"]): float(top["logprob"]) for top in [*(one.get("top_logprobs") or []), one]},
-        )
-        for one in (choice.get("logprobs") or {}).get("content") or []
-    ]
-    return Answer(text, tokens, refused=bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter")
+    logprobs = choice.get("logprobs") or {}
+    tokens = [_read_token(entry) for entry in logprobs.get("content") or []]
+    refused = bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter"
+    return Answer(text, tokens, refused)
+
+
+def _read_token(entry: dict[str, Any]) -> tuple[str, dict[str, float]]:
+    """A token, and the log-probabilities of it and of the likeliest others in its place."""
+    token = str(entry["token"])
+    alternatives = entry.get("top_logprobs") or []
+    return token, {str(choice["token"]): float(choice["logprob"]) for choice in [*alternatives, entry]}
 
 
 def retry_after(header: str | None) -> float:

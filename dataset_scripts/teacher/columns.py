@@ -24,8 +24,10 @@ def editing(folder: Path, embedder: str | None = None) -> Iterator[Corpus]:
 
 def set_answer(row: Row, column: str, value: Any) -> None:
     """Set a column, or with None clear it, and drop what was derived from its old value."""
-    if row.columns.get(column) != value or column == "pseudo_label":
-        row.columns.pop("pseudo_confidence" if column == "pseudo_label" else f"{column}_embedding", None)
+    if column == "pseudo_label":
+        row.columns.pop("pseudo_confidence", None)
+    elif row.columns.get(column) != value:
+        row.columns.pop(f"{column}_embedding", None)
     if value is None:
         row.columns.pop(column, None)
     else:
@@ -33,5 +35,7 @@ def set_answer(row: Row, column: str, value: Any) -> None:
 
 
 def record_source(corpus: Corpus, column: str, source: dict[str, Any]) -> None:
-    sources = corpus.about.setdefault("teacher", {}).setdefault(column, [])
-    sources[:] = [*(one for one in sources if one != source), source]
+    """Put `source` last in the card's list of where this column came from."""
+    sources_of = corpus.about.setdefault("teacher", {})
+    others = [earlier for earlier in sources_of.get(column, []) if earlier != source]
+    sources_of[column] = [*others, source]

@@ -1,10 +1,11 @@
-"""A teacher's answers cost hours or money, so preparing a dataset again loses none of them."""
+"""Keep a teacher's answers when a dataset is prepared again, since they cost hours or money."""
 
 import hashlib
 import logging
 from pathlib import Path
 from typing import Any
 
+from modeling_shared.posts.pictures import Picture
 from modeling_shared.saving.atomic_files import write_text
 
 from ..card import read_card
@@ -28,20 +29,28 @@ def keep_answers(corpus: Corpus, folder: Path) -> None:
     if not corpus.about.get("teacher"):  # A source that has answers of its own keeps those.
         _carry_over(earlier.rows, corpus)
         corpus.about["teacher"] = about["teacher"]
-    kept = {(row.text, row.picture, json_line(_written_answers(row))) for row in corpus.rows}
-    unmatched = [row for row in answered if (row.text, row.picture, json_line(_written_answers(row))) not in kept]
+    kept = {_post_and_answers(row) for row in corpus.rows}
+    unmatched = [row for row in answered if _post_and_answers(row) not in kept]
     if unmatched:
-        lines = "".join(
-            json_line({"id": row.id, "text": row.text, **_written_answers(row)}) + "\n" for row in unmatched
-        )
-        file = folder / f"earlier_answers_{hashlib.sha256(lines.encode()).hexdigest()[:8]}.jsonl"
-        write_text(file, lines)
-        logger.warning(
-            "warning: the teacher's answers on %d posts have no place in the new dataset. They are kept in %s, "
-            "which `fake-news annotate --from-file` reads",
-            len(unmatched),
-            file,
-        )
+        _write_unmatched(unmatched, folder)
+
+
+def _write_unmatched(rows: list[Row], folder: Path) -> None:
+    records = [{"id": row.id, "text": row.text, **_written_answers(row)} for row in rows]
+    lines = "".join(json_line(record) + "\n" for record in records)
+    digest = hashlib.sha256(lines.encode()).hexdigest()[:8]
+    file = folder / f"earlier_answers_{digest}.jsonl"
+    write_text(file, lines)
+    logger.warning(
+        "warning: the teacher's answers on %d posts have no place in the new dataset. They are kept in %s, "
+        "which `fake-news annotate --from-file` reads",
+        len(rows),
+        file,
+    )
+
+
+def _post_and_answers(row: Row) -> tuple[str, Picture | None, str]:
+    return row.text, row.picture, json_line(_written_answers(row))
 
 
 def _read_what_can_be_read(folder: Path, files: dict[str, list[str]]) -> Corpus:
@@ -71,5 +80,5 @@ def _answers(row: Row) -> Answers:
 
 
 def _written_answers(row: Row) -> Answers:
-    """Without the embeddings, which are made from them."""
+    """The answers without their embeddings, which can be made again."""
     return {name: value for name, value in _answers(row).items() if not name.endswith("_embedding")}

@@ -13,13 +13,13 @@ def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
     teacher = corpus.about.setdefault("teacher", {})
     current = teacher["embeddings"][0]["embedder"] if "embeddings" in teacher else None
     embedder = embedder or current or MINILM
-    todo = [
-        (row, f"{view}_reasoning")
-        for row in corpus.rows
-        for view in VIEWS
-        if f"{view}_reasoning" in row.columns
-        and (embedder != current or f"{view}_reasoning_embedding" not in row.columns)
-    ]
+    todo = []
+    for row in corpus.rows:
+        for view in VIEWS:
+            column = f"{view}_reasoning"
+            is_embedded = embedder == current and f"{column}_embedding" in row.columns
+            if column in row.columns and not is_embedded:
+                todo.append((row, column))
     if not todo:
         return
     # Imported here: it takes seconds, and importing verdicts needs none of it.
@@ -33,7 +33,8 @@ def embed_chains(corpus: Corpus, embedder: str | None = None) -> None:
         model = SentenceTransformer(repo, revision=revision or None, model_kwargs={"use_safetensors": True})
     chains = list(dict.fromkeys(row.columns[column] for row, column in todo))
     with fast_kernels(model.device):
-        vectors = dict(zip(chains, model.encode(chains, show_progress_bar=sys.stderr.isatty()), strict=True))
+        vectors = model.encode(chains, show_progress_bar=sys.stderr.isatty())
+    vector_of = dict(zip(chains, vectors, strict=True))
     for row, column in todo:
-        row.columns[f"{column}_embedding"] = vectors[row.columns[column]]
+        row.columns[f"{column}_embedding"] = vector_of[row.columns[column]]
     teacher["embeddings"] = [{"embedder": embedder}]

@@ -29,14 +29,30 @@ def import_answers(
     labels: LabelReader,
     teacher: str | None,
 ) -> Counter[str]:
-    """Fill our `columns` from theirs; `options.needed` is the id column. Returns what became of the file's rows."""
+    """Fill the dataset's columns from a file. Returns what became of the file's rows.
+
+    `columns` maps a column of the dataset to the file's name for it. `options.needed` is the file's id column.
+    """
     if unknown := [name for name in columns if name not in IMPORTABLE]:
         raise ValueError(f"cannot import {unknown[0]!r}; the columns are {', '.join(IMPORTABLE)}")
-    columns = {ours: columns[ours] for ours in IMPORTABLE if ours in columns}
+    columns = {column: columns[column] for column in IMPORTABLE if column in columns}
     rows_of: dict[str, list[Row]] = {}
     for row in corpus.rows:
         rows_of.setdefault(row.id.strip(), []).append(row)
 
+    answers, report = _read_answers(file, options, columns, labels, rows_of)
+    for post_id, answer in answers.items():
+        for row in rows_of[post_id]:
+            _set_answers(row, answer, report)
+    for column, file_column in columns.items():
+        record_source(corpus, column, {"model": teacher or "not stated", "file": file.name, "column": file_column})
+    return report
+
+
+def _read_answers(
+    file: Path, options: TableOptions, columns: Mapping[str, str], labels: LabelReader, rows_of: dict[str, list[Row]]
+) -> tuple[dict[str, dict[str, Any]], Counter[str]]:
+    """The answers for each id that names one post, and the counts of the file's other rows."""
     report: Counter[str] = Counter()
     answers: dict[str, dict[str, Any]] = {}
     unseen = set(columns.values())
@@ -54,42 +70,49 @@ def import_answers(
         elif len({(row.text, row.picture) for row in rows_of[post_id]}) > 1:
             report["unmatched: different posts in the dataset have this id"] += 1
         else:
-            answer = {ours: _read_answer(record, ours, theirs, labels) for ours, theirs in columns.items()}
+            answer = {
+                column: _read_cell(record, column, file_column, labels) for column, file_column in columns.items()
+            }
             if answers.setdefault(post_id, answer) != answer:
                 raise ValueError(f"{record.origin}: id {post_id} comes twice, with different answers")
     if unseen:
         raise ValueError(f"{file} has no column named {unseen.pop()!r}")
     if not answers:
         raise ValueError(f"none of the {report.total():,} ids in {file} is in the dataset; check --id-column")
-
-    for post_id, answer in answers.items():
-        for row in rows_of[post_id]:
-            for column, value in answer.items():
-                if value is None or (column == "pseudo_confidence" and answer.get("pseudo_label", 0) is None):
-                    report[f"{column} not set: the answer is empty, one word, a refusal or not a label"] += 1
-                else:
-                    set_answer(row, column, value)
-                    report[f"{column} set in {row.split}"] += 1
-    for ours, theirs in columns.items():
-        record_source(corpus, ours, {"model": teacher or "not stated", "file": file.name, "column": theirs})
-    return report
+    return answers, report
 
 
-def _read_answer(record: Record, ours: str, theirs: str, labels: LabelReader) -> Any:
+def _set_answers(row: Row, answer: dict[str, Any], report: Counter[str]) -> None:
+    label_is_unusable = "pseudo_label" in answer and answer["pseudo_label"] is None
+    for column, value in answer.items():
+        if value is None or (column == "pseudo_confidence" and label_is_unusable):
+            report[f"{column} not set: the answer is empty, one word, a refusal or not a label"] += 1
+        else:
+            set_answer(row, column, value)
+            report[f"{column} set in {row.split}"] += 1
+
+
+def _read_cell(record: Record, column: str, file_column: str, labels: LabelReader) -> str | float | None:
+    """The value for `column`, or None where the cell is empty or unusable."""
     try:
-        value = record.string(theirs)
-        if value is None:
+        text = record.string(file_column)
+        if text is None:
             return None
-        if ours == "pseudo_label":
-            return None if (label := labels(value, record.origin)) == UNLABELLED else label
-        return _read_confidence(value, record.origin) if ours == "pseudo_confidence" else read_chain(Answer(value))
+        if column == "pseudo_label":
+            label = labels(text, record.origin)
+            return None if label == UNLABELLED else label
+        if column == "pseudo_confidence":
+            return _read_confidence(text, record.origin)
+        return read_chain(Answer(text))
     except (PostError, UnusableAnswer):
         return None
 
 
 def _read_confidence(text: str, origin: str) -> float:
+    digits = text.strip().rstrip("%").replace(",", ".")
+    scale = 100 if "%" in text else 1
     try:
-        confidence = float(text.strip().rstrip("%").replace(",", ".")) / (100 if "%" in text else 1)
+        confidence = float(digits) / scale
     except ValueError:
         confidence = -1
     if not 0 <= confidence <= 1:

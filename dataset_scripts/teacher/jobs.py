@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post import VIEWS
 
 from ..corpus import SPLITS, Corpus, Row
@@ -16,7 +17,8 @@ DEFAULT_MAX_TOKENS = {"reasoning": 256, "verdict": 16}
 
 @dataclass
 class Job:
-    """
+    """What to ask a teacher about a dataset.
+
     Args:
         task: "reasoning" (LLM-MRD's chains) or "verdict" (GLPN-LLM's pseudo labels).
         simple: the plain prompt of each paper's ablation.
@@ -37,34 +39,43 @@ class Job:
 
     def prompts(self, corpus: Corpus) -> dict[str, str]:
         """The prompt of each column that this job fills."""
-        prompts = load_prompts(self.language or language_of([r.text for r in corpus.rows if r.text]), self.prompts_file)
+        language = self.language or language_of([row.text for row in corpus.rows if row.text])
+        prompts = load_prompts(language, self.prompts_file)
         if self.task == "verdict":
             return {"pseudo_label": prompts["verdict_simple" if self.simple else "verdict"]}
         return {f"{view}_reasoning": prompts["generic" if self.simple else view] for view in self.views}
 
     def questions(self, corpus: Corpus, prompts: dict[str, str]) -> Iterator[tuple[Question, Row, str]]:
         """(question, row, column). Rows that would ask the same, as a picture's posts do, get equal questions."""
-        splits = self.splits or (SPLITS if self.task == "verdict" else ["train"])
-        max_tokens = self.max_tokens or DEFAULT_MAX_TOKENS[self.task]
-        asked: Counter[object] = Counter()
+        default_splits = SPLITS if self.task == "verdict" else ("train",)
+        splits = self.splits or default_splits
+        texts_seen: Counter[Picture | None] = Counter()
         for row in corpus.rows:
             if row.split not in splits:
                 continue
-            text, picture = row.post().text, row.picture
-            asked[picture] += bool(text)
-            over_limit = bool(picture and self.posts_per_image and asked[picture] > self.posts_per_image)
+            text = row.post().text
+            if text:
+                texts_seen[row.picture] += 1
+            over_limit = row.picture and self.posts_per_image and texts_seen[row.picture] > self.posts_per_image
             for column, prompt in prompts.items():
-                if column == "image_reasoning":
-                    if picture:
-                        yield Question(prompt.replace(PLACEHOLDER, "").strip(), picture, max_tokens), row, column
-                elif over_limit:
+                if over_limit and column != "image_reasoning":
                     continue
-                elif column == "pseudo_label":
-                    shown = picture if self.with_images or not text else None
-                    yield Question(fill(prompt, text), shown, max_tokens, wants_probabilities=True), row, column
-                elif text and (picture or column == "text_reasoning"):
-                    yield (
-                        Question(fill(prompt, text), picture if column == "cross_reasoning" else None, max_tokens),
-                        row,
-                        column,
-                    )
+                if question := self._question(column, prompt, text, row.picture):
+                    yield question, row, column
+
+    def distinct_questions(self, corpus: Corpus, prompts: dict[str, str]) -> list[Question]:
+        return list(dict.fromkeys(question for question, _, _ in self.questions(corpus, prompts)))
+
+    def _question(self, column: str, prompt: str, text: str, picture: Picture | None) -> Question | None:
+        """What to ask for this column, or None if the post lacks what the column is about."""
+        max_tokens = self.max_tokens or DEFAULT_MAX_TOKENS[self.task]
+        if column == "pseudo_label":
+            shown = picture if self.with_images or not text else None
+            return Question(fill(prompt, text), shown, max_tokens, wants_probabilities=True)
+        if column == "text_reasoning" and text:
+            return Question(fill(prompt, text), None, max_tokens)
+        if column == "image_reasoning" and picture:
+            return Question(prompt.replace(PLACEHOLDER, "").strip(), picture, max_tokens)
+        if column == "cross_reasoning" and text and picture:
+            return Question(fill(prompt, text), picture, max_tokens)
+        return None

@@ -1,4 +1,4 @@
-"""Every answer, on disk as it arrives."""
+"""Store each answer in SQLite as it arrives, so that no question is asked twice."""
 
 import json
 import sqlite3
@@ -26,9 +26,11 @@ class Journal:
 
 @contextmanager
 def open_journal(folder: Path, create: bool = True) -> Iterator[Journal]:
+    """The dataset's journal. Without `create`, a missing one is empty and stays in memory."""
     path = folder / JOURNAL_FILE
     try:
-        with closing(sqlite3.connect(path if create or path.exists() else ":memory:", 60, isolation_level=None)) as db:
+        database = path if create or path.exists() else ":memory:"
+        with closing(sqlite3.connect(database, timeout=60, isolation_level=None)) as db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT_VERSION:
                 raise ValueError(f"{path} has format {version}; upgrade fake-news-detection to open it")

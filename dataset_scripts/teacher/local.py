@@ -6,7 +6,17 @@ from functools import cached_property
 from typing import Any
 
 import torch
-from transformers import AutoConfig, AutoModelForImageTextToText, AutoProcessor, Qwen2_5_VLProcessor
+from PIL import Image
+from transformers import (
+    AutoConfig,
+    AutoModelForImageTextToText,
+    AutoProcessor,
+    BaseImageProcessor,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+    ProcessorMixin,
+    Qwen2_5_VLProcessor,
+)
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
 from modeling_shared.encoders.encoder_sources import quiet_transformers
@@ -23,8 +33,11 @@ _SHARES_PICTURES = ("qwen2_5_vl", "idefics3", "smolvlm")
 class QwenStillsProcessor(Qwen2_5_VLProcessor):
     """Qwen2.5-VL's processor without its video part, which would need torchvision."""
 
-    def __init__(self, image_processor: Any, tokenizer: Any, chat_template: Any = None) -> None:
-        self.image_token, self.video_token = "<|image_pad|>", "<|video_pad|>"
+    def __init__(
+        self, image_processor: BaseImageProcessor, tokenizer: PreTrainedTokenizerBase, chat_template: str | None = None
+    ) -> None:
+        self.image_token = "<|image_pad|>"
+        self.video_token = "<|video_pad|>"
         self.image_token_id, self.video_token_id = tokenizer.convert_tokens_to_ids([self.image_token, self.video_token])
         super(Qwen2_5_VLProcessor, self).__init__(image_processor, tokenizer, chat_template=chat_template)
 
@@ -32,11 +45,12 @@ class QwenStillsProcessor(Qwen2_5_VLProcessor):
 class LocalTeacher:
     def __init__(self, name: str, batch_size: int = 8, share_pictures: bool = True) -> None:
         self.repo, self.revision, self.identity = pin_model(name)
-        self.batch_size, self.share_pictures = batch_size, share_pictures
-        self._read_pictures: dict[Picture, torch.Tensor] = {}
+        self.batch_size = batch_size
+        self.share_pictures = share_pictures
+        self._image_features: dict[Picture, torch.Tensor] = {}
 
     @cached_property
-    def model(self) -> Any:
+    def model(self) -> PreTrainedModel:
         device = torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
         with quiet_transformers():
             model = AutoModelForImageTextToText.from_pretrained(
@@ -49,23 +63,27 @@ class LocalTeacher:
         return model.to(device)
 
     @cached_property
-    def processor(self) -> Any:
+    def processor(self) -> ProcessorMixin:
         source = {"revision": self.revision, "trust_remote_code": False}
         with quiet_transformers():
             is_qwen = AutoConfig.from_pretrained(self.repo, **source).model_type == "qwen2_5_vl"
-            processor = (QwenStillsProcessor if is_qwen else AutoProcessor).from_pretrained(self.repo, **source)
+            processor_class = QwenStillsProcessor if is_qwen else AutoProcessor
+            processor = processor_class.from_pretrained(self.repo, **source)
         processor.tokenizer.padding_side = "left"
         if hasattr(processor.image_processor, "do_image_splitting"):  # SmolVLM would read each picture as 13 to 17.
             processor.image_processor.do_image_splitting = False
         return processor
 
     def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
-        """Texts go by length, to pad little; a picture's questions go together, so that it is read once."""
-        texts = sorted((one for one in questions if not one.picture), key=lambda one: -len(one.prompt))
-        shown = sorted(
-            (one for one in questions if one.picture), key=lambda one: one.picture.digest if one.picture else ""
-        )
-        for group in (texts, shown):
+        """Answer in batches.
+
+        Texts go by length, to pad little. A picture's questions go together, so that it is encoded once.
+        """
+        text_only = [question for question in questions if not question.picture]
+        text_only.sort(key=lambda question: -len(question.prompt))
+        with_picture = [question for question in questions if question.picture]
+        with_picture.sort(key=lambda question: question.picture.digest if question.picture else "")
+        for group in (text_only, with_picture):
             for start in range(0, len(group), self.batch_size):
                 batch = group[start : start + self.batch_size]
                 try:
@@ -75,19 +93,7 @@ class LocalTeacher:
 
     @torch.inference_mode()
     def _generate(self, batch: Sequence[Question]) -> list[Answer]:
-        pixels = {picture: pixels_of(picture) for picture in dict.fromkeys(one.picture for one in batch) if picture}
-        pictures = [one.picture for one in batch if one.picture]
-        prompts = [self.processor.apply_chat_template(_chat(one), add_generation_prompt=True) for one in batch]
-        images = [[pixels[picture]] for picture in pictures] or None
-        inputs = self.processor(
-            text=prompts, images=images, padding=True, add_special_tokens=False, return_tensors="pt"
-        )
-        inputs = dict(inputs.to(self.model.device, self.model.dtype))
-        if pictures and self.share_pictures and self.model.config.model_type in _SHARES_PICTURES:
-            self._read(pixels)
-            inputs = {name: value for name, value in inputs.items() if not name.startswith("pixel_")}
-            features = BaseModelOutputWithPooling(pooler_output=[self._read_pictures[one] for one in pictures])
-            inputs["mm_encoder_outputs"] = {"image": features}
+        inputs = self._model_inputs(batch)
         with quiet_transformers():
             output = self.model.generate(
                 **inputs,
@@ -96,27 +102,51 @@ class LocalTeacher:
                 return_dict_in_generate=True,
                 output_logits=batch[0].wants_probabilities,
             )
-        replies = output.sequences[:, inputs["input_ids"].shape[1] :].tolist()
-        return [self._answer(ids, [step[row] for step in output.logits or ()]) for row, ids in enumerate(replies)]
+        prompt_length = inputs["input_ids"].shape[1]
+        replies = output.sequences[:, prompt_length:].tolist()
+        step_logits = output.logits or ()
+        return [self._answer(ids, [logits[row] for logits in step_logits]) for row, ids in enumerate(replies)]
 
-    def _read(self, pixels: dict[Picture, Any]) -> None:
+    def _model_inputs(self, batch: Sequence[Question]) -> dict[str, Any]:
+        pictures = [question.picture for question in batch if question.picture]
+        pixels = {picture: pixels_of(picture) for picture in dict.fromkeys(pictures)}
+        chats = [_chat(question) for question in batch]
+        prompts = [self.processor.apply_chat_template(chat, add_generation_prompt=True) for chat in chats]
+        images = [[pixels[picture]] for picture in pictures] or None
+        inputs = self.processor(
+            text=prompts, images=images, padding=True, add_special_tokens=False, return_tensors="pt"
+        )
+        inputs = dict(inputs.to(self.model.device, self.model.dtype))
+        if pictures and self.share_pictures and self.model.config.model_type in _SHARES_PICTURES:
+            self._encode_pictures(pixels)
+            inputs = {name: value for name, value in inputs.items() if not name.startswith("pixel_")}
+            features = [self._image_features[picture] for picture in pictures]
+            inputs["mm_encoder_outputs"] = {"image": BaseModelOutputWithPooling(pooler_output=features)}
+        return inputs
+
+    def _encode_pictures(self, pixels: dict[Picture, Image.Image]) -> None:
         """Run the vision tower on the pictures that the last batch did not have, and forget that batch's others."""
-        self._read_pictures = {one: value for one, value in self._read_pictures.items() if one in pixels}
+        for picture in self._image_features.keys() - pixels.keys():
+            del self._image_features[picture]
         encode = self.model.base_model.get_image_features
-        for picture in pixels.keys() - self._read_pictures.keys():
+        accepted = inspect.signature(encode).parameters
+        for picture in pixels.keys() - self._image_features.keys():
             inputs = self.processor.image_processor([[pixels[picture]]], return_tensors="pt").to(self.model.device)
-            inputs = {name: value for name, value in inputs.items() if name in inspect.signature(encode).parameters}
-            (self._read_pictures[picture],) = encode(**inputs, return_dict=True).pooler_output
+            inputs = {name: value for name, value in inputs.items() if name in accepted}
+            (self._image_features[picture],) = encode(**inputs, return_dict=True).pooler_output
 
-    def _answer(self, ids: list[int], logits: list[torch.Tensor]) -> Answer:
-        tokenizer, tokens = self.processor.tokenizer, []
-        special = set(tokenizer.all_special_ids)
-        for token, step in zip(ids, logits, strict=False):
-            if token not in special:
-                top = step.float().log_softmax(-1).topk(TOP_LOGPROBS)
-                choices = zip(top.indices.tolist(), top.values.tolist(), strict=True)
-                tokens.append((tokenizer.decode([token]), {tokenizer.decode([i]): value for i, value in choices}))
-        return Answer(tokenizer.decode(ids, skip_special_tokens=True), tokens)
+    def _answer(self, token_ids: list[int], step_logits: list[torch.Tensor]) -> Answer:
+        tokenizer = self.processor.tokenizer
+        special_ids = set(tokenizer.all_special_ids)
+        tokens = []
+        for token_id, logits in zip(token_ids, step_logits, strict=False):
+            if token_id in special_ids:
+                continue
+            top = logits.float().log_softmax(-1).topk(TOP_LOGPROBS)
+            top_tokens = [tokenizer.decode([top_id]) for top_id in top.indices.tolist()]
+            choices = dict(zip(top_tokens, top.values.tolist(), strict=True))
+            tokens.append((tokenizer.decode([token_id]), choices))
+        return Answer(tokenizer.decode(token_ids, skip_special_tokens=True), tokens)
 
 
 def _chat(question: Question) -> list[dict[str, Any]]:

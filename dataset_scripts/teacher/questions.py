@@ -22,7 +22,9 @@ class Question:
     wants_probabilities: bool = False
 
     def key(self, model: str) -> str:
-        parts = [model, self.prompt, self.picture and self.picture.digest, self.max_tokens, self.wants_probabilities]
+        """The journal's key for this model's answer."""
+        digest = self.picture.digest if self.picture else None
+        parts = [model, self.prompt, digest, self.max_tokens, self.wants_probabilities]
         return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 
@@ -50,8 +52,8 @@ def pixels_of(picture: Picture) -> Image.Image:
     """The picture at a size that teachers accept, with none of its file's metadata."""
     image = picture.decode(at_least=MAX_PICTURE_SIDE)
     scale = min(1, MAX_PICTURE_SIDE / max(image.size))
-    image = image.resize(
-        (max(MIN_PICTURE_SIDE, round(image.width * scale)), max(MIN_PICTURE_SIDE, round(image.height * scale)))
-    )
+    width = max(MIN_PICTURE_SIDE, round(image.width * scale))
+    height = max(MIN_PICTURE_SIDE, round(image.height * scale))
+    image = image.resize((width, height))
     image.info = {}
     return image

@@ -8,17 +8,19 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
+from typing import NoReturn
 
 from modeling_shared.posts.post_error import PostError
 
-from .chat_client import ChatClient, NoReply
+from .chat_client import ChatClient, NoReply, Reply
 from .chat_protocol import OPTIONAL_FIELDS, read_completion, request_body, retry_after
 from .credentials import KEY_VARIABLE
 from .questions import Answer, Question, TeacherError
 
 logger = logging.getLogger(__name__)
 
-FIRST_BACKOFF_SECONDS, MAX_BACKOFF_SECONDS = 0.5, 30.0
+FIRST_BACKOFF_SECONDS = 0.5
+MAX_BACKOFF_SECONDS = 30.0
 MAX_RETRY_AFTER_SECONDS = 600
 MAX_FAILURES_IN_A_ROW = 20
 
@@ -36,6 +38,11 @@ class NotSent(Exception):
 
 
 class ServerTeacher:
+    """Asks a server from several threads, with retries.
+
+    `max_requests` counts retries too, since a request that timed out may still be billed.
+    """
+
     def __init__(
         self,
         model: str,
@@ -45,7 +52,6 @@ class ServerTeacher:
         retries: int = 5,
         max_requests: int | None = None,
     ) -> None:
-        """`max_requests` counts retries too, since a request that timed out may still be billed."""
         self.identity = self.model = model
         self.client = ChatClient(base_url, timeout, concurrency)
         self.concurrency = concurrency
@@ -56,14 +62,20 @@ class ServerTeacher:
         self._stopped = threading.Event()
 
     def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
-        """A new question goes out only once an answer has been taken, so a crash loses at most `concurrency`."""
-        waiting, failures_in_a_row, reason_to_stop = iter(questions), 0, None
+        """Yield answers as they arrive.
+
+        A new question goes out only once an answer has been taken, so a crash loses at most `concurrency`.
+        """
+        waiting = iter(questions)
+        failures_in_a_row = 0
+        reason_to_stop = None
         in_flight: dict[Future[Answer], Question] = {}
         self._stopped.clear()
         with ThreadPoolExecutor(self.concurrency) as pool:
             try:
                 while True:
-                    for question in islice(waiting, 0 if reason_to_stop else self.concurrency - len(in_flight)):
+                    free_slots = 0 if reason_to_stop else self.concurrency - len(in_flight)
+                    for question in islice(waiting, free_slots):
                         in_flight[pool.submit(self._answer, question)] = question
                     if not in_flight:
                         break
@@ -75,7 +87,9 @@ class ServerTeacher:
                         except NotSent:
                             continue
                         except TeacherError as error:
-                            failures_in_a_row += isinstance(error, Retry) or not question.picture
+                            # A rejected picture may be that picture's fault, so it does not count.
+                            if isinstance(error, Retry) or not question.picture:
+                                failures_in_a_row += 1
                             if isinstance(error, Hopeless) or failures_in_a_row >= MAX_FAILURES_IN_A_ROW:
                                 reason_to_stop = error
                                 self._stopped.set()
@@ -90,42 +104,63 @@ class ServerTeacher:
             try:
                 return self._request(question)
             except Retry:
-                self._stopped.wait(
-                    min(FIRST_BACKOFF_SECONDS * 2**attempt, MAX_BACKOFF_SECONDS) * random.uniform(0.5, 1)
-                )
+                backoff = min(FIRST_BACKOFF_SECONDS * 2**attempt, MAX_BACKOFF_SECONDS)
+                self._stopped.wait(backoff * random.uniform(0.5, 1))
         return self._request(question)
 
     def _request(self, question: Question, suspects: frozenset[str] = frozenset()) -> Answer:
-        # One Retry-After quiets every thread: the limit is the account's, not the question's.
-        while (pause := self._quiet_until - time.monotonic()) > 0 and not self._stopped.wait(pause):
-            pass
-        if self._stopped.is_set() or (self._budget and not self._budget.acquire(blocking=False)):
-            raise NotSent
+        """Ask once, without the `suspects`: optional fields that an error has named."""
+        self._wait_for_turn()
         try:
             body = request_body(question, self.model, suspects | self._refused_fields)
-            status, text, wait_header = self.client.complete(body)
+            reply = self.client.complete(body)
         except PostError as error:
             raise TeacherError(str(error)) from None
         except NoReply as error:
             raise Retry(str(error)) from None
-        if status == 200:
-            try:
-                answer = read_completion(json.loads(text))
-            except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
-                raise Retry("the reply is not a chat completion") from None
+        if reply.status == 200:
+            answer = _read_answer(reply)
             if confirmed := suspects - self._refused_fields:
                 logger.warning("The server refuses %s; going on without", ", ".join(sorted(confirmed)))
                 self._refused_fields |= confirmed
             return answer
-        if status in (400, 422) and (named := [name for name in OPTIONAL_FIELDS if name in body and name in text]):
+        named_fields = [name for name in OPTIONAL_FIELDS if name in body and name in reply.text]
+        if reply.status in (400, 422) and named_fields:
             # An error may merely echo the request, so a field is dropped for good only if that helps.
-            return self._request(question, suspects.union(named))
+            return self._request(question, suspects.union(named_fields))
+        self._raise_for_status(reply)
+
+    def _wait_for_turn(self) -> None:
+        """Wait out any Retry-After, and take one request from the budget. Raises NotSent if none may go out."""
+        # One Retry-After quiets every thread: the limit is the account's, not the question's.
+        while not self._stopped.is_set():
+            pause = self._quiet_until - time.monotonic()
+            if pause <= 0:
+                break
+            self._stopped.wait(pause)
+        if self._stopped.is_set():
+            raise NotSent
+        if self._budget and not self._budget.acquire(blocking=False):
+            raise NotSent
+
+    def _raise_for_status(self, reply: Reply) -> NoReturn:
+        status = reply.status
         if status in (408, 409, 429) or status >= 500:
-            if (seconds := retry_after(wait_header)) > MAX_RETRY_AFTER_SECONDS:
+            seconds = retry_after(reply.retry_after)
+            if seconds > MAX_RETRY_AFTER_SECONDS:
                 raise Hopeless(f"HTTP {status}: the server asks for a wait of {seconds:.0f} s; run again after it")
             self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
             raise Retry(f"HTTP {status}")
-        said = ascii(text.replace(self.client.key, "***") if self.client.key else text)[1:-1][:200]
+        redacted = reply.text.replace(self.client.key, "***") if self.client.key else reply.text
+        escaped = ascii(redacted)[1:-1]  # Less the quotes.
+        message = f"HTTP {status}: {escaped[:200]}"
         if status in (400, 413, 422):
-            raise TeacherError(f"HTTP {status}: {said}")
-        raise Hopeless(f"HTTP {status}: {said}. Check --base-url, --teacher and ${KEY_VARIABLE}")
+            raise TeacherError(message)
+        raise Hopeless(f"{message}. Check --base-url, --teacher and ${KEY_VARIABLE}")
+
+
+def _read_answer(reply: Reply) -> Answer:
+    try:
+        return read_completion(json.loads(reply.text))
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+        raise Retry("the reply is not a chat completion") from None

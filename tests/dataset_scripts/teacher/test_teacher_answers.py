@@ -90,7 +90,8 @@ def test_a_post_is_quoted_as_data(text, attack):
 def test_both_languages_have_every_prompt_and_replacements_are_checked(tmp_path):
     english, chinese = map(load_prompts, LANGUAGES)
     assert english.keys() == chinese.keys()
-    assert all(("{post}" in prompt) == (name != "image") for one in (english, chinese) for name, prompt in one.items())
+    for name, prompt in [*english.items(), *chinese.items()]:
+        assert ("{post}" in prompt) == (name != "image")
     for text, message in (
         ('text = "no post"', "must hold"),
         ('txt = "{post}"', "not a prompt"),

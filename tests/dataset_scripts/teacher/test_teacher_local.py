@@ -51,14 +51,15 @@ def qwen(tmp_path_factory):
 def test_batches_that_read_each_picture_once_equal_the_plain_path(qwen, monkeypatch):
     monkeypatch.setattr(local, "_fastest_dtype", lambda _: torch.float32)
     plain = dict(LocalTeacher(qwen, batch_size=1, share_pictures=False).ask(QUESTIONS))
-    teacher, read = LocalTeacher(qwen, batch_size=3), []
+    teacher = LocalTeacher(qwen, batch_size=3)
+    read = []
     teacher.model.model.visual.register_forward_hook(lambda *_: read.append(1))
     fast = dict(teacher.ask(QUESTIONS))
     assert len(read) == 3 and len({answer.text for answer in plain.values()}) > 4
     for question in QUESTIONS:
         assert fast[question].text == plain[question].text
-        for (_, ours), (_, theirs) in zip(fast[question].tokens, plain[question].tokens, strict=True):
-            assert ours == pytest.approx(theirs, abs=1e-3)
+        for (_, actual), (_, expected) in zip(fast[question].tokens, plain[question].tokens, strict=True):
+            assert actual == pytest.approx(expected, abs=1e-3)
 
 
 def test_annotate_runs_a_local_model_and_keeps_its_path_private(qwen, cli, own_dataset):

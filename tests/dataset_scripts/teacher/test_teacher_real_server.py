@@ -65,7 +65,8 @@ def test_a_real_server_sees_the_picture_and_its_faults_are_reported(served, hub,
     model, url = served
     Image.new("RGB", (64, 64), "red").save(tmp_path / "a.png")
     table = write_csv(tmp_path / "a.csv", [{"text": "A shark swims down the high street", "image": "a.png"}])
-    cli("prepare", "table", table, "--output", data := tmp_path / "data")
+    data = tmp_path / "data"
+    cli("prepare", "table", table, "--output", data)
     (tmp_path / "own.toml").write_text('image = "Describe this image in detail, starting with its colour."')
     annotate = ["annotate", data, "--base-url", url, "--embedder", EMBEDDER, "--max-tokens", 16, "--teacher"]
 

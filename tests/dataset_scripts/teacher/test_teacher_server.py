@@ -75,7 +75,11 @@ def test_chains_are_made_for_training_rows_and_once_a_picture(annotate, data):
 
 
 def test_each_answer_lands_on_its_own_row(annotate, data):
-    with stub_server(lambda body, number: time.sleep(0.01 * (number % 3)) or completion(prompt_of(body))) as stub:
+    def echo_out_of_order(body, number):
+        time.sleep(0.01 * (number % 3))
+        return completion(prompt_of(body))
+
+    with stub_server(echo_out_of_order) as stub:
         annotate(stub, "--views", "text")
     assert all(noise(i) in chain for i, chain in enumerate(column(data, "text_reasoning")[:10]))
 
@@ -92,17 +96,9 @@ def test_no_label_id_file_name_or_token_is_sent(annotate, monkeypatch):
     urls = [content[0]["image_url"]["url"] for content in contents if isinstance(content, list)]
     assert len(urls) == 14 and not any(b"TELLTALE" in base64.b64decode(url.partition(",")[2]) for url in urls)
     # Real and fake posts are asked about in the same words.
-    assert (
-        len(
-            {
-                prompt_of(body).replace(noise(i), "")
-                for i in range(12)
-                for body in stub.bodies
-                if noise(i) in prompt_of(body)
-            }
-        )
-        == 3
-    )
+    prompts = [prompt_of(body) for body in stub.bodies]
+    templates = {prompt.replace(noise(i), "") for i in range(12) for prompt in prompts if noise(i) in prompt}
+    assert len(templates) == 3
 
 
 def test_keys_go_only_to_their_own_servers(monkeypatch):
@@ -167,7 +163,12 @@ def test_verdicts_use_token_probabilities_and_unusable_answers_stay_null(annotat
         completion("no idea"),
         completion(None, finish_reason="content_filter"),
     ]
-    with stub_server(lambda body, _: replies[next(i for i in range(12) if noise(i) in prompt_of(body)) % 4]) as stub:
+
+    def reply(body, _):
+        post = next(i for i in range(12) if noise(i) in prompt_of(body))
+        return replies[post % 4]
+
+    with stub_server(reply) as stub:
         report = annotate(stub, *VERDICTS).out
     assert column(data, "pseudo_label") == [1, 0, None, None] * 3
     assert column(data, "pseudo_confidence")[:3] == [pytest.approx(0.75), 0.7, None]
@@ -238,7 +239,12 @@ def test_an_error_that_echoes_one_request_changes_no_other(annotate):
 
 def test_concurrency_is_used_and_bounded(annotate):
     together = threading.Barrier(4, timeout=20)
-    with stub_server(lambda *_: (together.wait(), completion("fake"))[1]) as stub:
+
+    def reply(*_):
+        together.wait()
+        return completion("fake")
+
+    with stub_server(reply) as stub:
         annotate(stub, *VERDICTS, "--concurrency", 4)
     assert stub.most_open == 4
 
@@ -256,7 +262,8 @@ def test_one_post_a_picture(annotate, data):
 
 
 def test_after_kill_9_only_what_was_in_flight_is_asked_again(annotate, data):
-    stalled, release = threading.Barrier(3, timeout=120), threading.Event()
+    stalled = threading.Barrier(3, timeout=120)
+    release = threading.Event()
 
     def reply(_, number):
         if number in (5, 6):
