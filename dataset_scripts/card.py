@@ -39,16 +39,18 @@ def read_card(folder: Path) -> tuple[dict[str, Any], dict[str, list[str]]]:
         about = header[_KEY]
         if about["format_version"] > FORMAT_VERSION:
             raise ValueError(f"{folder} has format {about['format_version']}; upgrade fake-news-detection to open it")
-        return about, {entry["split"]: entry["path"] for entry in header["configs"][0]["data_files"]}
+        data_files = header["configs"][0]["data_files"]
+        return about, {entry["split"]: entry["path"] for entry in data_files}
     except (YAMLError, LookupError, TypeError):
         raise ValueError(f"the header of {folder / 'README.md'} is damaged; prepare into another folder") from None
 
 
 def render_card(about: dict[str, Any], files: dict[str, list[str]]) -> str:
+    data_files = [{"split": split, "path": paths} for split, paths in files.items()]
     header = DatasetCardData(
         task_categories=["text-classification"],
         tags=["fake-news-detection"],
-        configs=[{"config_name": "default", "data_files": [{"split": s, "path": p} for s, p in files.items()]}],
+        configs=[{"config_name": "default", "data_files": data_files}],
     )
     header[_KEY] = {**about, "format_version": FORMAT_VERSION}
     sections = [
@@ -64,10 +66,12 @@ def render_card(about: dict[str, Any], files: dict[str, list[str]]) -> str:
 
 
 def _teacher_section(teacher: dict[str, list[dict[str, Any]]]) -> str:
-    lines = [
-        f"- `{column}`: " + ", ".join(f"{key} {quoted(value)}" for key, value in entry.items() if key != "prompt")
-        for column, entries in teacher.items()
-        for entry in entries
-    ]
+    lines = []
+    for column, sources in teacher.items():
+        for source in sources:
+            details = ", ".join(f"{key} {quoted(value)}" for key, value in source.items() if key != "prompt")
+            lines.append(f"- `{column}`: {details}")
+    if not lines:
+        return ""
     intro = "## Teacher\n\nThese columns are model-made. Any prompts are in this file's header.\n\n"
-    return intro + "\n".join(lines) if lines else ""
+    return intro + "\n".join(lines)

@@ -55,14 +55,14 @@ class Corpus:
 
     @contextmanager
     def reading(self, origin: str) -> Iterator[None]:
-        """A problem with one post, raised in this block, leaves it out and is reported."""
+        """Catch a PostError raised in this block, and record the post as left out."""
         try:
             yield
         except PostError as error:
             self.left_out.append((origin, str(error)))
 
     def add(self, row: Row) -> None:
-        Post.of(row.text, row.picture)
+        Post.of(row.text, row.picture)  # Raises PostError if this is no usable post.
         row.text = repair_surrogates(row.text)
         row.picture = self.spool(row.picture)
         self.rows.append(row)

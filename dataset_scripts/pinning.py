@@ -14,7 +14,8 @@ def pin_model(name: str) -> tuple[str, str | None, str]:
     if Path(name).is_dir():
         return str(Path(name).resolve()), None, _digest_folder(Path(name))
     repo, _, revision = name.partition("@")
-    commit = revision if re.fullmatch("[0-9a-f]{40}", revision) else _safetensors_commit(repo, revision or "main")
+    is_commit = re.fullmatch("[0-9a-f]{40}", revision)
+    commit = revision if is_commit else _safetensors_commit(repo, revision or "main")
     return repo, commit, commit
 
 
@@ -32,11 +33,12 @@ def _safetensors_commit(repo: str, revision: str) -> str:
     if any(file.endswith(".safetensors") for file in hub.list_repo_files(repo, revision=commit)):
         return commit
     for proposal in hub.get_repo_discussions(repo, author="SFconvertbot", discussion_type="pull_request"):
-        history = [one.commit_id for one in hub.list_repo_commits(repo, revision=proposal.git_reference)]
-        if history[1:2] == [commit]:
-            hf_hub_download(repo, "config.json", revision=history[0])  # A reference must name a cached commit.
-            write_text(conversion_ref, history[0])
-            return history[0]
+        commits = hub.list_repo_commits(repo, revision=proposal.git_reference)  # Newest first.
+        if len(commits) > 1 and commits[1].commit_id == commit:
+            conversion = commits[0].commit_id
+            hf_hub_download(repo, "config.json", revision=conversion)  # A reference must name a cached commit.
+            write_text(conversion_ref, conversion)
+            return conversion
     raise OSError(f"{repo} has no safetensors weights, and pickles are not loaded; name another revision or a folder")
 
 

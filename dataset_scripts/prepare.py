@@ -2,7 +2,6 @@
 
 import logging
 from codecs import BOM_UTF8
-from itertools import chain, count
 from pathlib import Path
 
 from modeling_shared.posts.post import LABELS, UNLABELLED
@@ -35,12 +34,14 @@ def read_prepared(folder: Path) -> Corpus:
     """One of our own datasets, to be split anew with its teacher's columns and its credit."""
     corpus = read_dataset(folder)
     for row in corpus.rows:
-        row.origin, row.time = f"row {row.id}", row.columns.get("time")
+        row.origin = f"row {row.id}"
+        row.time = row.columns.get("time")
     return corpus
 
 
 def check_output_folder(output: Path) -> None:
-    if output.is_file() or ((output / "README.md").exists() and not is_dataset(output)):
+    has_other_readme = (output / "README.md").exists() and not is_dataset(output)
+    if output.is_file() or has_other_readme:
         raise ValueError(f"{output} holds something other than a prepared dataset; choose another --output")
 
 
@@ -62,14 +63,15 @@ def prepare(
     if not corpus.rows:
         raise ValueError("no row could be kept" if corpus.left_out else "the source has no rows")
     copies = Copies(corpus.rows, hashes)
-    how = assign_splits(corpus.rows, copies.groups, strategy, seed, test_size, validation_size)
+    split_description = assign_splits(corpus.rows, copies.groups, strategy, seed, test_size, validation_size)
     _warn_of_missing_labels(corpus)
     with lock_dataset(output):
         if is_dataset(output):
             keep_answers(corpus, output)
-        corpus.about.update(split=how, left_out=len(corpus.left_out), notes=dict(corpus.notes))
+        corpus.about.update(split=split_description, left_out=len(corpus.left_out), notes=dict(corpus.notes))
         if "source" not in corpus.about:
-            corpus.about["unstored_columns"] = list(dict.fromkeys(name for row in corpus.rows for name in row.unstored))
+            unstored = dict.fromkeys(name for row in corpus.rows for name in row.unstored)
+            corpus.about["unstored_columns"] = list(unstored)
         corpus.about["audit"] = audit(corpus, copies)
         write_dataset(corpus, output)
         return _write_left_out(corpus, output)
@@ -78,8 +80,9 @@ def prepare(
 def _leave_out_unreadable(corpus: Corpus, hashes: PictureHashes) -> None:
     kept = []
     for row in corpus.rows:
-        if row.picture and isinstance(error := hashes[row.picture], PostError):
-            corpus.left_out.append((row.origin, str(error)))
+        hash_or_error = hashes[row.picture] if row.picture else None
+        if isinstance(hash_or_error, PostError):
+            corpus.left_out.append((row.origin, str(hash_or_error)))
         else:
             kept.append(row)
     corpus.rows = kept
@@ -87,18 +90,24 @@ def _leave_out_unreadable(corpus: Corpus, hashes: PictureHashes) -> None:
 
 def _write_left_out(corpus: Corpus, output: Path) -> Path | None:
     """List the rows that were left out, in place of our earlier list. A user's file of that name stays."""
-    names = chain(["left_out.csv"], (f"left_out_{number}.csv" for number in count(2)))
-    path = next(output / name for name in names if _is_free_for_left_out(output / name))
+    path = output / "left_out.csv"
+    number = 1
+    while not _is_free_for_left_out(path):
+        number += 1
+        path = output / f"left_out_{number}.csv"
     if not corpus.left_out:
         path.unlink(missing_ok=True)
         return None
-    write_table((dict(zip(LEFT_OUT_COLUMNS, entry, strict=True)) for entry in corpus.left_out), path)
+    rows = (dict(zip(LEFT_OUT_COLUMNS, entry, strict=True)) for entry in corpus.left_out)
+    write_table(rows, path)
     return path
 
 
 def _is_free_for_left_out(path: Path) -> bool:
-    # Ours starts with a byte-order mark.
-    return not path.exists() or (written_columns(path) == LEFT_OUT_COLUMNS and path.read_bytes().startswith(BOM_UTF8))
+    """Whether nothing is at this path, or only a list that we wrote. Those start with a byte-order mark."""
+    if not path.exists():
+        return True
+    return written_columns(path) == LEFT_OUT_COLUMNS and path.read_bytes().startswith(BOM_UTF8)
 
 
 def _warn_of_missing_labels(corpus: Corpus) -> None:

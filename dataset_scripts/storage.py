@@ -34,7 +34,9 @@ class DamagedShard(ValueError):
 
 def read_dataset(source: str | Path) -> Corpus:
     """A prepared dataset, from its folder or its repo on the Hub."""
-    folder = Path(snapshot_download(str(source), repo_type="dataset") if is_repo_id(source) else source)
+    if is_repo_id(source):
+        source = snapshot_download(str(source), repo_type="dataset")
+    folder = Path(source)
     about, files = read_card(folder)
     corpus = Corpus(about=about)
     for split, names in files.items():
@@ -54,29 +56,33 @@ def read_shard(path: Path, split: str, corpus: Corpus) -> None:
 
 
 def lock_dataset(folder: Path) -> FileLock:
-    """Held from reading a dataset to writing it back, so that two jobs do not undo each other."""
+    """The lock to hold from reading a dataset to writing it back, so that two jobs do not undo each other."""
     folder.mkdir(parents=True, exist_ok=True)
     return FileLock(folder / ".lock")
 
 
 def write_dataset(corpus: Corpus, folder: Path) -> None:
-    """Shards are named by their content, and the card is replaced in one step: a reader sees the old data or the new.
+    """Write the corpus in place of the folder's dataset.
 
+    Shards are named by their content, and the card is replaced in one step: a reader sees the old data or the new.
     The new names also change the key under which `datasets` caches a folder, so it cannot serve old rows.
     """
     schema = _schema(corpus.rows)
     with staging_folder(folder) as staged:
-        files = {split: _write_split(rows, split, schema, staged) for split in SPLITS if (rows := corpus.split(split))}
-        new = {name for names in files.values() for name in names}
+        files = {}
+        for split in SPLITS:
+            if rows := corpus.split(split):
+                files[split] = _write_split(rows, split, schema, staged)
+        new_shards = {name for names in files.values() for name in names}
         card = render_card(corpus.about, files)
         # With no card, `load_dataset` would take whichever shards had arrived for the whole.
         if not is_dataset(folder):
             write_text(folder / "README.md", card)
-        for name in new:
+        for name in new_shards:
             move_file(staged / name, folder / name)
         write_text(folder / "README.md", card)
     for shard in folder.glob("data/*.parquet"):
-        if SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new:
+        if SHARD_NAME.fullmatch(shard.name) and f"data/{shard.name}" not in new_shards:
             shard.unlink()
 
 
@@ -89,22 +95,25 @@ def _to_row(cells: dict[str, Any], split: str, corpus: Corpus) -> Row:
 
 
 def _compact(value: Any) -> Any:
+    """A list of floats as an array, which takes far less memory. Any other value as it is."""
     is_vector = isinstance(value, list) and value and isinstance(value[0], float)
     return np.asarray(value, dtype=np.float32) if is_vector else value
 
 
 def _schema(rows: list[Row]) -> pa.Schema:
     features = Features({**POST_FEATURES, **TEACHER_FEATURES})
-    for name in dict.fromkeys(name for row in rows for name in row.columns if name not in features):
+    user_columns = dict.fromkeys(name for row in rows for name in row.columns if name not in features)
+    for name in user_columns:
         try:
-            kind = pa.array([row.columns.get(name) for row in rows]).type
+            arrow_type = pa.array([row.columns.get(name) for row in rows]).type
         except (pa.ArrowException, OverflowError) as error:
             raise ValueError(f"column {name!r} cannot be stored: {error}") from error
-        features.update(Features.from_arrow_schema(pa.schema([(name, kind)])))
+        features.update(Features.from_arrow_schema(pa.schema([(name, arrow_type)])))
     return features.arrow_schema
 
 
 def _write_split(rows: list[Row], split: str, schema: pa.Schema, folder: Path) -> list[str]:
+    """Write a split's shards, and return their names."""
     (folder / "data").mkdir(exist_ok=True)
     names: list[str] = []
     groups = _row_groups(rows, schema)
@@ -124,26 +133,29 @@ def _write_split(rows: list[Row], split: str, schema: pa.Schema, folder: Path) -
                 group = next(groups, None)
         with path.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:12]
-        names.append(f"data/{split}-{len(names):05}-{digest}.parquet")
-        path.rename(folder / names[-1])
+        name = f"data/{split}-{len(names):05}-{digest}.parquet"
+        path.rename(folder / name)
+        names.append(name)
     return names
 
 
 def _row_groups(rows: list[Row], schema: pa.Schema) -> Iterator[pa.Table]:
     """The rows in order, except that the posts of a picture follow its first, so that they share its bytes."""
-    together: dict[object, list[Row]] = {}
+    rows_by_picture: dict[Picture | int, list[Row]] = {}
     for number, row in enumerate(rows):
-        together.setdefault(row.picture or number, []).append(row)
+        rows_by_picture.setdefault(row.picture or number, []).append(row)
     pending: list[dict[str, Any]] = []
     size = 0
-    for posts in together.values():
+    for posts in rows_by_picture.values():
         data = posts[0].picture.read() if posts[0].picture else b""
+        image = {"bytes": data, "path": None} if data else None
         for row in posts:
             cells = {name: getattr(row, name) for name in POST_FEATURES if name != "image"}
-            pending.append({**row.columns, **cells, "image": {"bytes": data, "path": None} if data else None})
+            pending.append({**row.columns, **cells, "image": image})
             size += len(data) + len(row.text)
             if size >= GROUP_BYTES or len(pending) >= GROUP_ROWS:
                 yield pa.Table.from_pylist(pending, schema)
-                pending, size = [], 0
+                pending = []
+                size = 0
     if pending:
         yield pa.Table.from_pylist(pending, schema)

@@ -20,6 +20,8 @@ MIN_PHRASE_SHARE = 0.02
 # A single word, such as an agency's name, counts if this share of one label's texts has it and the other's hardly do.
 MIN_WORD_SHARE = 0.2
 MIN_WORD_RATIO = 20
+# A phrase is left out if more than this share of its posts have one phrase that is already reported.
+MAX_OVERLAP = 0.8
 
 _HAN = re.compile(f"[{HAN}]")
 # Two Chinese characters say about as much as a word, but a phrase may start at either.
@@ -28,30 +30,28 @@ _TOKEN = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 
 def find_boilerplate(rows: Sequence[Row], texts: Sequence[str], clusters: np.ndarray) -> list[dict[str, Any]]:
     """Common phrases and telling words, in one text of each cluster of copies; in a sample where those are many."""
-    distinct = np.unique(clusters, return_index=True)[1]
+    _, distinct = np.unique(clusters, return_index=True)
     sample = np.random.default_rng(0).permutation(distinct)[:SAMPLE_SIZE].tolist()
     tokens = {i: _tokens(texts[i]) for i in sample}
-    by_label = [[tokens[i] for i in sample if rows[i].label == label] for label in (REAL, FAKE)]
-    common = _telling_words(*by_label) | _telling_words(*reversed(by_label))
-    for some_texts in (list(tokens.values()), *by_label):
-        common |= _common_phrases(some_texts)
+    real_texts = [tokens[i] for i in sample if rows[i].label == REAL]
+    fake_texts = [tokens[i] for i in sample if rows[i].label == FAKE]
+    candidates = _telling_words(real_texts, fake_texts) | _telling_words(fake_texts, real_texts)
+    for subset in (list(tokens.values()), real_texts, fake_texts):
+        candidates |= _common_phrases(subset)
 
-    holders: dict[str, set[int]] = {}
+    posts_with: dict[str, set[int]] = {}
     for i in sample:
-        for phrase in common & (_phrases(tokens[i]) | set(tokens[i])):
-            holders.setdefault(phrase, set()).add(i)
-    reported: dict[str, set[int]] = {}
-    for phrase, posts in sorted(holders.items(), key=lambda item: (-len(item[1]), item[0])):
-        is_new = all(len(posts & other) <= 0.8 * len(posts) for other in reported.values())
-        if is_new and len(reported) < MOST_REPORTED:
-            reported[phrase] = posts
+        phrases_and_words = _phrases(tokens[i]) | set(tokens[i])
+        for phrase in candidates & phrases_and_words:
+            posts_with.setdefault(phrase, set()).add(i)
 
     found = []
-    for phrase, posts in reported.items():
+    for phrase, posts in _worth_reporting(posts_with).items():
         labels = [rows[i].label for i in posts if rows[i].label != UNLABELLED]
+        examples = [" ".join(tokens[i]) for i in sorted(posts)[:50]]
         found.append(
             {
-                "phrase": _extend(phrase, [" ".join(tokens[i]) for i in sorted(posts)[:50]]),
+                "phrase": _extend(phrase, examples),
                 "share": round(len(posts) / len(sample), 3),
                 "fake_share": round(sum(labels) / len(labels), 3) if labels else None,
             }
@@ -59,28 +59,43 @@ def find_boilerplate(rows: Sequence[Row], texts: Sequence[str], clusters: np.nda
     return found
 
 
+def _worth_reporting(posts_with: dict[str, set[int]]) -> dict[str, set[int]]:
+    """The most frequent phrases, less those that mostly come with a more frequent one."""
+    reported: dict[str, set[int]] = {}
+    for phrase in sorted(posts_with, key=lambda phrase: (-len(posts_with[phrase]), phrase)):
+        posts = posts_with[phrase]
+        is_new = all(len(posts & other) <= MAX_OVERLAP * len(posts) for other in reported.values())
+        if is_new and len(reported) < MOST_REPORTED:
+            reported[phrase] = posts
+    return reported
+
+
 def _common_phrases(texts: list[list[str]]) -> set[str]:
     counts = Counter(phrase for tokens in texts for phrase in sorted(_phrases(tokens)))
-    least = max(MIN_TEXTS, MIN_PHRASE_SHARE * len(texts))
-    return {phrase for phrase, count in counts.most_common(300) if count >= least}
+    min_count = max(MIN_TEXTS, MIN_PHRASE_SHARE * len(texts))
+    return {phrase for phrase, count in counts.most_common(300) if count >= min_count}
 
 
 def _telling_words(texts: list[list[str]], other_texts: list[list[str]]) -> set[str]:
+    """The words that are common in `texts` and rare in `other_texts`."""
     if len(other_texts) < MIN_TEXTS:
         return set()
     counts = Counter(word for tokens in texts for word in set(tokens))
     other_counts = Counter(word for tokens in other_texts for word in set(tokens))
-    least = max(MIN_TEXTS, MIN_WORD_SHARE * len(texts))
-    return {
-        word
-        for word, count in counts.items()
-        if count >= least and count / len(texts) >= MIN_WORD_RATIO * other_counts[word] / len(other_texts)
-    } - {"…"}
+    min_count = max(MIN_TEXTS, MIN_WORD_SHARE * len(texts))
+    words = set()
+    for word, count in counts.items():
+        min_share = MIN_WORD_RATIO * other_counts[word] / len(other_texts)
+        if count >= min_count and count / len(texts) >= min_share:
+            words.add(word)
+    return words - {"…"}
 
 
 def _tokens(text: str) -> list[str]:
     tokens = _TOKEN.findall(text.casefold())
-    return tokens if len(tokens) <= 120 else [*tokens[:60], "…", *tokens[-60:]]  # Boilerplate opens or closes a post.
+    if len(tokens) <= 120:
+        return tokens
+    return [*tokens[:60], "…", *tokens[-60:]]  # Boilerplate opens or closes a post.
 
 
 def _phrases(tokens: list[str]) -> set[str]:
@@ -90,11 +105,18 @@ def _phrases(tokens: list[str]) -> set[str]:
 
 def _extend(phrase: str, texts: list[str]) -> str:
     """Grow a phrase at both ends while nine in ten of its texts agree."""
-    for pattern in (r"(?<!\S)\S+ {}(?!\S)", r"(?<!\S){} \S+"):
+    with_word_before = r"(?<!\S)\S+ {}(?!\S)"
+    with_word_after = r"(?<!\S){} \S+"
+    for template in (with_word_before, with_word_after):
         while True:
-            matches = (re.search(pattern.format(re.escape(phrase)), text) for text in texts)
-            longer = Counter(match[0] for match in matches if match).most_common(1)
-            if not longer or longer[0][1] < 0.9 * len(texts):
+            pattern = template.format(re.escape(phrase))
+            matches = (re.search(pattern, text) for text in texts)
+            counts = Counter(match[0] for match in matches if match)
+            if not counts:
                 break
-            phrase = longer[0][0]
-    return re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", phrase)[:300]
+            longer_phrase, count = counts.most_common(1)[0]
+            if count < 0.9 * len(texts):
+                break
+            phrase = longer_phrase
+    phrase = re.sub(f"(?<=[{HAN}]) (?=[{HAN}])", "", phrase)  # Chinese has no spaces.
+    return phrase[:300]

@@ -1,4 +1,4 @@
-"""What is in a dataset, and what in it would flatter a score."""
+"""Gather the audit: the counts of each split, copies across splits, conflicting labels, boilerplate and shortcuts."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,24 +21,19 @@ EXAMPLES = 5
 def audit(corpus: Corpus, copies: Copies | None = None) -> dict[str, Any]:
     rows = corpus.rows
     copies = copies or Copies(rows)
-    masks = {split: np.array([row.split == split for row in rows]) for split in SPLITS}
-    masks = {split: mask for split, mask in masks.items() if mask.any()}
-    shortcuts = find_shortcuts(rows)
-    # The source's other columns are not stored, so what `prepare` found in them is carried over.
-    earlier = corpus.about.get("audit", {}).get("shortcuts", [])
-    shortcuts += [
-        one for one in earlier if one["by"].startswith("column ") and one["by"] not in {s["by"] for s in shortcuts}
+    masks = _split_masks(rows)
+    shared = [
+        {"rows_of": later, "in": earlier, **_count_copies(rows, copies, masks[later], masks[earlier])}
+        for earlier, later in combinations(masks, 2)
     ]
+    id_counts = Counter(row.id for row in rows)
     return {
         "splits": {split: _counts(rows, copies, mask) for split, mask in masks.items()},
-        "copies": [
-            {"rows_of": later, "in": first, **_shared(rows, copies, masks[later], masks[first])}
-            for first, later in combinations(masks, 2)
-        ],
+        "copies": shared,
         "both_labels": _under_both_labels(rows, copies),
-        "repeated_ids": sum(count for count in Counter(row.id for row in rows).values() if count > 1),
+        "repeated_ids": sum(count for count in id_counts.values() if count > 1),
         "boilerplate": find_boilerplate(rows, copies.texts, copies.near_text),
-        "shortcuts": shortcuts,
+        "shortcuts": _all_shortcuts(corpus),
     }
 
 
@@ -47,8 +42,28 @@ def copies_in_other(corpus: Corpus, other: Corpus, name: str) -> list[dict[str, 
     rows = corpus.rows + other.rows
     copies = Copies(rows)
     is_other = np.arange(len(rows)) >= len(corpus.rows)
-    masks = {split: np.array([row.split == split for row in rows]) & ~is_other for split in SPLITS}
-    return [{"rows_of": s, "in": name, **_shared(rows, copies, m, is_other)} for s, m in masks.items() if m.any()]
+    found = []
+    for split, in_split in _split_masks(rows).items():
+        mask = in_split & ~is_other
+        if mask.any():
+            found.append({"rows_of": split, "in": name, **_count_copies(rows, copies, mask, is_other)})
+    return found
+
+
+def _split_masks(rows: Sequence[Row]) -> dict[str, np.ndarray]:
+    """A mask over the rows for each split that has any."""
+    masks = {split: np.array([row.split == split for row in rows]) for split in SPLITS}
+    return {split: mask for split, mask in masks.items() if mask.any()}
+
+
+def _all_shortcuts(corpus: Corpus) -> list[dict[str, Any]]:
+    shortcuts = find_shortcuts(corpus.rows)
+    found_now = {shortcut["by"] for shortcut in shortcuts}
+    # The source's other columns are not stored, so what `prepare` found in them is carried over.
+    for earlier in corpus.about.get("audit", {}).get("shortcuts", []):
+        if earlier["by"].startswith("column ") and earlier["by"] not in found_now:
+            shortcuts.append(earlier)
+    return shortcuts
 
 
 def _counts(rows: Sequence[Row], copies: Copies, mask: np.ndarray) -> dict[str, int]:
@@ -66,9 +81,12 @@ def _counts(rows: Sequence[Row], copies: Copies, mask: np.ndarray) -> dict[str, 
     }
 
 
-def _shared(rows: Sequence[Row], copies: Copies, ours: np.ndarray, theirs: np.ndarray) -> dict[str, Any]:
-    """Near-copies include the exact ones."""
-    found = {kind: ours & np.isin(getattr(copies, kind), getattr(copies, kind)[theirs]) for kind in KINDS_OF_COPY}
+def _count_copies(rows: Sequence[Row], copies: Copies, queries: np.ndarray, references: np.ndarray) -> dict[str, Any]:
+    """How many rows in the mask `queries` have a copy in the mask `references`. Near-copies include the exact ones."""
+    found = {}
+    for kind in KINDS_OF_COPY:
+        clusters = getattr(copies, kind)
+        found[kind] = queries & np.isin(clusters, clusters[references])
     found["near_text"] |= found["exact_text"]
     either = np.flatnonzero(found["near_text"] | found["near_image"])
     counts = {kind: int(mask.sum()) for kind, mask in found.items()}
@@ -80,8 +98,9 @@ def _under_both_labels(rows: Sequence[Row], copies: Copies) -> dict[str, dict[st
     same_post = number_alike([(text, row.picture) for text, row in zip(copies.texts, rows, strict=True)])
     found = {}
     for kind, clusters in (("post", same_post), ("near_text", copies.near_text), ("image", copies.exact_image)):
-        torn = np.intersect1d(clusters[labels == REAL], clusters[labels == FAKE])
-        members = np.flatnonzero(np.isin(clusters, torn))
-        examples = [rows[i].id for i in members[np.argsort(clusters[members], kind="stable")][:EXAMPLES]]
-        found[kind] = {"distinct": len(torn), "rows": len(members), "examples": examples}
+        conflicting = np.intersect1d(clusters[labels == REAL], clusters[labels == FAKE])
+        members = np.flatnonzero(np.isin(clusters, conflicting))
+        by_cluster = members[np.argsort(clusters[members], kind="stable")]
+        examples = [rows[i].id for i in by_cluster[:EXAMPLES]]
+        found[kind] = {"distinct": len(conflicting), "rows": len(members), "examples": examples}
     return found

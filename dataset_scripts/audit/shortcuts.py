@@ -25,6 +25,16 @@ def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
     labels = np.array([row.label for row in rows])
     if len(rows) < MIN_ROWS or len(set(labels)) < 2:
         return []
+    # Three standard errors above chance, so that a small dataset does not show shortcuts by luck.
+    standard_error = np.sqrt((1 / np.bincount(labels)).sum()) / 4
+    threshold = max(MIN_BALANCED_ACCURACY, 0.5 + 3 * standard_error)
+    scores = {name: _balanced_accuracy(values, labels) for name, values in _candidates(rows).items()}
+    best_first = sorted(scores.items(), key=lambda item: -item[1])
+    return [{"by": name, "balanced_accuracy": round(score, 3)} for name, score in best_first if score >= threshold]
+
+
+def _candidates(rows: Sequence[Row]) -> dict[str, list[Any]]:
+    """Each property to try, with its value for every row."""
     candidates: dict[str, list[Any]] = {
         "image presence": [row.picture is not None for row in rows],
         "text presence": [not is_blank(row.text) for row in rows],
@@ -36,25 +46,25 @@ def find_shortcuts(rows: Sequence[Row]) -> list[dict[str, Any]]:
         "event": [row.event for row in rows],
         "domain": [row.domain for row in rows],
     }
-    for name in dict.fromkeys(name for row in rows for name in (*row.columns, *row.unstored)):
+    column_names = dict.fromkeys(name for row in rows for name in (*row.columns, *row.unstored))
+    for name in column_names:
         values = [row.unstored.get(name, row.columns.get(name)) for row in rows]
         if name not in TEACHER_FEATURES and all(isinstance(value, Hashable) for value in values):
             candidates[f"column {name}"] = values
-    # Three standard errors above chance, so that a small dataset does not show shortcuts by luck.
-    threshold = max(MIN_BALANCED_ACCURACY, 0.5 + 0.75 * np.sqrt((1 / np.bincount(labels)).sum()))
-    scores = {name: _balanced_accuracy(values, labels) for name, values in candidates.items()}
-    found = [{"by": name, "balanced_accuracy": round(score, 3)} for name, score in scores.items() if score >= threshold]
-    return sorted(found, key=lambda one: -scores[str(one["by"])])
+    return candidates
 
 
 def _balanced_accuracy(values: list[Any], labels: np.ndarray) -> float:
     """Look each value's label up in one random half of the rows, and score the other half; then swap."""
     codes = number_alike([str(value) for value in _binned(values)])
     half = np.random.default_rng(0).permutation(len(labels)) % 2 == 0
+    # Signed, and weighted so that both labels count the same.
     evidence = np.where(labels == 1, 1 / labels.sum(), -1 / (1 - labels).sum())
     guesses = np.zeros(len(labels))
     for fitted in (half, ~half):
-        guesses[~fitted] = np.sign(np.bincount(codes[fitted], evidence[fitted], len(labels))[codes[~fitted]])
+        held_out = ~fitted
+        evidence_by_code = np.bincount(codes[fitted], weights=evidence[fitted], minlength=len(labels))
+        guesses[held_out] = np.sign(evidence_by_code[codes[held_out]])
     return float(0.5 + (guesses @ evidence) / 4)
 
 
@@ -66,6 +76,6 @@ def _binned(values: list[Any]) -> list[Any]:
         return values
     if len(np.unique(numbers)) <= 20:
         return values
-    return np.where(
-        np.isnan(numbers), -1, np.digitize(numbers, np.nanquantile(numbers, np.arange(1, 10) / 10))
-    ).tolist()
+    deciles = np.nanquantile(numbers, np.arange(1, 10) / 10)
+    bins = np.digitize(numbers, deciles)
+    return np.where(np.isnan(numbers), -1, bins).tolist()

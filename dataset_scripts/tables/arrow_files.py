@@ -19,19 +19,25 @@ def read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
                 schema = batches.schema
             else:
                 file = pq.ParquetFile(source)
-                batches, schema = file.iter_batches(batch_size=64), file.schema_arrow
+                batches = file.iter_batches(batch_size=64)
+                schema = file.schema_arrow
             if not options.header_score(schema.names):
                 raise options.missing_column(path, schema.names)
-            classes = _class_names(schema)
+            class_names = _class_names(schema)
             rows = (cells for batch in batches for cells in batch.to_pylist())
             for number, cells in enumerate(rows, 1):
-                cells.update({column: names.get(cells[column]) for column, names in classes.items()})
+                for column, names in class_names.items():
+                    cells[column] = names.get(cells[column])
                 yield Record(f"{path.name} row {number}", cells)
     except pa.ArrowException as error:
         raise TableError(path, f"is empty, damaged or not {path.suffix[1:]}: {error}") from None
 
 
 def _class_names(schema: pa.Schema) -> dict[str, dict[int, str]]:
-    """A ClassLabel column says what its numbers mean."""
-    features = Features.from_arrow_schema(schema) if b"huggingface" in (schema.metadata or {}) else {}
-    return {name: dict(enumerate(kind.names)) for name, kind in features.items() if isinstance(kind, ClassLabel)}
+    """For each ClassLabel column, the name of each of its numbers."""
+    if b"huggingface" not in (schema.metadata or {}):
+        return {}
+    features = Features.from_arrow_schema(schema)
+    return {
+        name: dict(enumerate(feature.names)) for name, feature in features.items() if isinstance(feature, ClassLabel)
+    }

@@ -2,15 +2,19 @@
 
 import csv
 import json
+import math
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from modeling_shared.posts.values import repair_surrogates
 from modeling_shared.saving.atomic_files import atomic_file
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
@@ -34,20 +38,24 @@ def check_output(path: Path) -> None:
 
 def written_columns(path: Path) -> list[str]:
     """The columns of a file as `write_table` would have written it. Empty if it is no such file."""
+    suffix = path.suffix.lower()
     try:
-        if path.suffix.lower() == ".parquet":
+        if suffix == ".parquet":
             import pyarrow.parquet as pq  # Late, as in `reading`.
 
             return pq.read_schema(path).names
         with path.open(encoding="utf-8-sig", newline="") as file:
             first_line = file.readline()
-        return next(csv.reader([first_line])) if path.suffix.lower() == ".csv" else list(json.loads(first_line))
+        if suffix == ".csv":
+            return next(csv.reader([first_line]))
+        return list(json.loads(first_line))
     except (ValueError, TypeError, RecursionError, csv.Error):
         return []
 
 
 def write_table(rows: Iterable[Cells], path: Path) -> None:
     check_output(path)
+    suffix = path.suffix.lower()
     path.parent.mkdir(parents=True, exist_ok=True)
     # CSV and Parquet need every column up front, so the rows wait in a file, of which a killed run leaves nothing.
     with tempfile.TemporaryFile(dir=path.parent) as lines:
@@ -58,25 +66,31 @@ def write_table(rows: Iterable[Cells], path: Path) -> None:
                 too_large = isinstance(value, int) and abs(value) >= 2**63  # For Parquet, which gets it as text.
                 types.setdefault(name, set()).add(str if too_large else type(value))
         lines.seek(0)
+        flat_rows = (_flatten(json.loads(line)) for line in lines)
         with atomic_file(path) as staged:
-            if path.suffix.lower() == ".jsonl":
+            if suffix == ".jsonl":
                 with staged.open("wb") as file:
                     file.writelines(lines)
+            elif suffix == ".csv":
+                _write_csv(flat_rows, types, staged)
             else:
-                flat_rows = (_flatten(json.loads(line)) for line in lines)
-                (_write_csv if path.suffix.lower() == ".csv" else _write_parquet)(flat_rows, types, staged)
+                _write_parquet(flat_rows, types, staged)
 
 
 def _without_nan(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nan(inner) for key, inner in value.items()}
-    return None if isinstance(value, float) and value != value else value
+    return None if isinstance(value, float) and math.isnan(value) else value
 
 
 def _flatten(cells: Cells, prefix: str = "") -> Cells:
+    """Nested dicts as columns with dotted names."""
     flat = {}
     for name, value in cells.items():
-        flat.update(_flatten(value, f"{prefix}{name}.") if isinstance(value, dict) else {f"{prefix}{name}": value})
+        if isinstance(value, dict):
+            flat.update(_flatten(value, f"{prefix}{name}."))
+        else:
+            flat[f"{prefix}{name}"] = value
     return flat
 
 
@@ -86,8 +100,8 @@ def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else json_line(value)
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet runs a cell that looks like a formula, unless an apostrophe comes first.
+def _escape_formula(value: Any) -> Any:
+    """Put an apostrophe before a cell that looks like a formula, since a spreadsheet would otherwise run it.
 
     A text that already has apostrophes before a formula gets one more, so that `without_apostrophe` can undo it.
     """
@@ -98,7 +112,7 @@ def _inert(value: Any) -> Any:
 
 
 def without_apostrophe(cell: str) -> str:
-    """A CSV cell that we wrote, as it was before it was made inert."""
+    """A CSV cell that we wrote, as it was before `_escape_formula`."""
     return cell.removeprefix("'") if _is_formula(cell.lstrip("'")) else cell
 
 
@@ -110,34 +124,38 @@ def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -
     # Excel needs the byte-order mark to see that this is UTF-8.
     with path.open("w", encoding="utf-8-sig", newline="") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_inert, types))
-        writer.writerows([_inert(cells.get(name)) for name in types] for cells in rows)
+        writer.writerow(map(_escape_formula, types))
+        writer.writerows([_escape_formula(cells.get(name)) for name in types] for cells in rows)
 
 
 def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:
     import pyarrow as pa  # Late, as in `reading`.
     import pyarrow.parquet as pq
 
-    columns = {name: _parquet_column(kinds - {type(None)}) for name, kinds in types.items()}
-    schema = pa.schema([(name, kind) for name, (kind, _) in columns.items()])
+    arrow_types = {}
+    converters = {}
+    for name, value_types in types.items():
+        arrow_types[name], converters[name] = _parquet_column(value_types - {type(None)})
+    schema = pa.schema(arrow_types)
     with pq.ParquetWriter(path, schema) as writer:
         while batch := list(islice(rows, 10_000)):
-            data = {
-                name: [None if cells.get(name) is None else convert(cells[name]) for cells in batch]
-                for name, (_, convert) in columns.items()
-            }
+            data = {}
+            for name, convert in converters.items():
+                values = [cells.get(name) for cells in batch]
+                data[name] = [None if value is None else convert(value) for value in values]
             writer.write_table(pa.table(data, schema))
 
 
-def _parquet_column(kinds: set[type]) -> tuple[Any, Callable[[Any], Any]]:
+def _parquet_column(value_types: set[type]) -> tuple["pa.DataType", Callable[[Any], Any]]:
+    """The Arrow type for values of these Python types, and the function that converts a value to it."""
     import pyarrow as pa
 
-    if kinds == {bool}:
+    if value_types == {bool}:
         return pa.bool_(), bool
-    if kinds == {int}:
+    if value_types == {int}:
         return pa.int64(), int
-    if float in kinds and kinds <= {int, float}:
+    if float in value_types and value_types <= {int, float}:
         return pa.float64(), float
-    if kinds == {list}:
+    if value_types == {list}:
         return pa.list_(pa.string()), lambda items: [_as_text(item) for item in items]
     return pa.string(), _as_text
