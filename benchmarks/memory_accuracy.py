@@ -6,7 +6,6 @@ Thresholds were set with `--split train`, which leaves the held-out kinds of edi
 """
 
 import argparse
-import csv
 import random
 import tempfile
 from collections.abc import Sequence
@@ -21,6 +20,7 @@ from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset
 from fake_news_detection import Memory
 from fake_news_detection.checkpoints import load_pipeline
+from fake_news_memory.posts import WrittenPost
 from modeling_shared.posts.post import LABELS, Post
 
 from .reposts import HELD_OUT_EDITS, TUNED_EDITS, headline_card, repost, screenshot
@@ -29,7 +29,8 @@ OTHER_POSTS = 1000
 
 
 def cited(memory: Memory, posts: Sequence[Post]) -> list[set[str]]:
-    return [{match.verdict["id"] for match in matches} for matches, _ in memory.recall(posts)]
+    found = memory.look_up([WrittenPost(post.text, post.picture) for post in posts])
+    return [{match.verdict["id"] for match in one.evidence()} for one in found]
 
 
 def pdq_distances(images: Sequence[Image.Image], known: np.ndarray) -> np.ndarray:
@@ -44,6 +45,11 @@ def report_posts(name: str, results: list[dict[str, Any]], rows: list[Row], orig
     found = np.mean([originals[row.picture].id in some for some, row in zip(ids, rows, strict=True)])
     unsure = np.mean([result["unsure"] for result in results])
     print(f"{name}: n = {len(rows):,}, right {right:.3f}, original cited {found:.3f}, unsure {unsure:.3f}")
+    pairs = zip(results, rows, strict=True)
+    sure = [
+        result["label"] == LABELS[row.label] for result, row in pairs if result["evidence"] and not result["unsure"]
+    ]
+    print(f"{name}: of {len(sure):,} sure results from the memory, {sum(sure):,} are right")
 
 
 def report_false_matches(name: str, memory: Memory, posts: Sequence[Post]) -> float:
@@ -58,15 +64,6 @@ def report_templates(folder: Path, photos: Sequence[Image.Image], rng: random.Ra
     (memory := Memory(folder)).add({"image": picture, "label": "fake"} for picture in pictures[::3])
     others = [Post.of("", picture) for number, picture in enumerate(pictures) if number % 3]
     report_false_matches("other cards and screenshots from the same templates", memory, others)
-
-
-def report_rewordings(folder: Path) -> None:
-    with Path(__file__).with_name("rewordings.tsv").open(encoding="utf-8") as file:
-        claims = list(csv.DictReader(file, delimiter="\t"))
-    ids = (memory := Memory(folder)).add({"text": claim["claim"], "label": "fake"} for claim in claims)
-    for column in ("reworded", "another claim"):
-        found = cited(memory, [Post.of(claim[column]) for claim in claims])
-        print(f"texts, {column}: {sum(id in some for id, some in zip(ids, found, strict=True))} of {len(ids)} match")
 
 
 def main() -> None:
@@ -121,7 +118,6 @@ def main() -> None:
             distances = pdq_distances(list(pictures.values()), known).diagonal()
             print("", edit.__name__, missed, *((distances >= limit).sum() for limit in limits), "", sep=" | ")
         report_templates(Path(folder, "templates"), unrelated[-400::8], rng)
-        report_rewordings(Path(folder, "texts"))
 
 
 if __name__ == "__main__":

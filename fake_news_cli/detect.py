@@ -12,7 +12,7 @@ from tqdm.auto import tqdm
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import check_output, json_line, write_table, written_columns
-from fake_news_memory.store.database import VerdictStore
+from fake_news_memory.store.verdict_store import VerdictStore
 
 from .arguments import (
     add_model_arguments,
@@ -56,7 +56,7 @@ def main(argv: list[str]) -> None:
     if args.output:
         _check_output(args.output, table, args.overwrite)
     if args.memory:
-        VerdictStore(args.memory, create=False).close()
+        VerdictStore(args.memory, create=False).db.close()
     # A fault in the file shows now, not after an hour of scoring.
     total = sum(1 for _ in table.records())
     if not total:
@@ -121,7 +121,7 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
             result["label"] or "error",
             "" if "error" in result else f"{result['fake_probability']:.2f}",
             _why_unsure(result) if result["unsure"] else "",
-            *[", ".join(f"{one['id']} ({one['match']})" for one in result["evidence"][:3])] * with_evidence,
+            *[", ".join(f"{one['id']} ({one['relation']})" for one in result["evidence"][:3])] * with_evidence,
             str(text)[:200],
         ]
         rows.append(cells)

@@ -23,6 +23,8 @@ def main(argv: list[str]) -> None:
     given = {field.name: getattr(args, field.name) for field in fields(TrainingOptions)}
     if args.seed:
         parser.error("--seeds chooses the seeds")
+    if args.push_to_hub:
+        parser.error("--push_to_hub is for `fake-news train`; experiments keep no checkpoint")
     for name in SET_BY_THE_TABLES:
         if given[name] is not None:
             parser.error(f"--{name} is for `fake-news train`; here the tables choose it")

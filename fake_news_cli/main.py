@@ -19,7 +19,7 @@ COMMANDS = {
     "experiments": "rerun the two papers' tables and the plain baselines, over seeds",
     "calibrate": "fit a checkpoint's probabilities to your own labelled posts",
     "detect": "score the posts in a table",
-    "memory": "add, remove, list or export the verdicts that reposts are matched to",
+    "memory": "add, search, remove, list or export the verdicts that posts are matched to",
     "app": "serve the review app",
     "push": "upload a checkpoint or a dataset to the Hub",
     "download": "fetch all that a checkpoint needs to run offline",

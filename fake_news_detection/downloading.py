@@ -1,7 +1,8 @@
 from huggingface_hub import snapshot_download
 
 from dataset_scripts.hub import is_repo_id
-from fake_news_memory.descriptors import Descriptors
+from fake_news_memory.claims.inference import Inference
+from fake_news_memory.encoders import MemoryEncoders
 
 from .checkpoints import load_model
 
@@ -13,4 +14,5 @@ def download(name: str) -> None:
     processor = load_model(name).processor
     for feature in processor.features("text") + processor.features("image"):
         processor.part(feature)
-    Descriptors().download()
+    MemoryEncoders().download()
+    Inference().download()

@@ -7,13 +7,15 @@ from tqdm.auto import tqdm
 
 from dataset_scripts.corpus import Corpus
 
-from .store.database import VerdictStore
+from .store.verdict_store import VerdictStore
 from .store.verdicts import Verdict
 
 VERDICTS_PER_COMMIT = 256
 
 
-def add_verdicts(verdicts: dict[str, Verdict], folder: Path, report: Corpus, replace: bool) -> Counter[str]:
+def add_verdicts(
+    verdicts: dict[str, Verdict], folder: Path, report: Corpus, replace: bool, by: str | None
+) -> Counter[str]:
     """Returns how many were "added", "replaced" and "unchanged". Those that are refused join `report.left_out`."""
     store = VerdictStore(folder)
     effects = {}
@@ -27,6 +29,6 @@ def add_verdicts(verdicts: dict[str, Verdict], folder: Path, report: Corpus, rep
         memory = Memory(folder)
         with tqdm(desc="Adding", unit=" verdicts", total=len(changes), delay=5, mininterval=1) as bar:
             for start in range(0, len(changes), VERDICTS_PER_COMMIT):
-                added = memory.add(changes[start : start + VERDICTS_PER_COMMIT], replace)
+                added = memory.add(changes[start : start + VERDICTS_PER_COMMIT], replace, by)
                 bar.update(len(added))
     return Counter(effects.values())

@@ -1,5 +1,6 @@
-"""A desk's verdicts, and the reposts that match them."""
+"""A desk's verdicts, and the posts that they are about."""
 
+import getpass
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
@@ -8,16 +9,25 @@ from typing import Any
 from modeling_shared.encoders.feature_store import in_steps
 from modeling_shared.encoders.frozen_encoders import FrozenEncoders
 from modeling_shared.encoders.processing_post import PostProcessor
-from modeling_shared.posts.post import Post
 from modeling_shared.posts.post_error import PostError
 
-from .descriptors import DescribedPicture, Descriptors, as_bytes
-from .matches import Match, decide
-from .search import Fingerprint, MemorySearch
-from .store.database import StoredPicture, VerdictStore
+from .claims.indexing import index_entries
+from .claims.texts import Text
+from .decision import decide
+from .encoders import MemoryEncoders
+from .fingerprints import Fingerprint, fingerprints_of
+from .matches import Match, describe_unmatched
+from .pictures.describing import describe_pictures
+from .posts import WrittenPost
+from .search import Found, MemorySearch
+from .store.schema import claim_digest
+from .store.verdict_store import Descriptions, StoredVerdict, VerdictStore
 from .store.verdicts import Verdict
 
 POSTS_PER_STEP = 64
+CLAIMS_PER_STEP = 256
+
+Evidence = list[dict[str, Any]]
 
 
 class Memory:
@@ -25,138 +35,178 @@ class Memory:
 
     def __init__(self, folder: str | PathLike, create: bool = True) -> None:
         self.store = VerdictStore(folder, create)
-        self.folder = self.store.file.parent
-        self.search = MemorySearch(self.store)
-        self.descriptors = Descriptors()
-        self._encoding = threading.Lock()
+        self.folder = self.store.folder
+        self.encoders = MemoryEncoders()
+        self.searcher = MemorySearch(self.store, self.encoders)
+        self._models = threading.RLock()  # A tokenizer's settings change from call to call.
 
-    def add(self, verdicts: Mapping[str, Any] | Iterable[Any], replace: bool = False) -> list[str]:
+    def add(
+        self, verdicts: Mapping[str, Any] | Iterable[object], replace: bool = False, by: str | None = None
+    ) -> list[str]:
         """Store one verdict or many, all or none, and return their ids.
 
-        A verdict has a "label" and "text", "image" or both, and may have "id", "date", "note" and "link".
-        A known id gets the new verdict if it is on the same post. It moves to another post only with `replace`.
+        Args:
+            verdicts: each has "text", "image" or both, and a "label" or a "rating". It may have "id", "date", "note",
+                "link", "title" and "publisher". Any other key is kept under "extra".
+            replace: let a known id move to another post. On the same post, it always gets the new verdict.
+            by: who adds them, for the history. By default, the user's login name.
         """
-        checked = []
-        for number, given in enumerate([verdicts] if isinstance(verdicts, Mapping | str) else verdicts):
-            try:
-                checked.append(Verdict.of(given))
-                self.store.effect_of(checked[-1], replace)  # A taken id is refused now, not after the encoding.
-            except PostError as error:
-                raise PostError(f"verdict {number}: {error}") from None
-        last = {verdict.id: verdict for verdict in checked}
-        if twice := next((verdict for verdict in checked if verdict != last[verdict.id]), None):
-            raise PostError(
-                f"two different verdicts have the id {twice.id!r} (or no id, and one post); give each its own"
-            )
-        pictures: dict[str, StoredPicture] = {}
-        claims: dict[str, bytes] = {}
-        self._describe_missing(checked, pictures, claims)  # The slow part, while others may write.
-        with self.store.transaction(writing=True):
-            self._describe_missing(checked, pictures, claims)  # One of them may have removed what we counted on.
-            self.store.write(checked, pictures, claims, replace)
+        checked = self._check([verdicts] if isinstance(verdicts, Mapping | str) else verdicts, replace)
+        descriptions = Descriptions({}, {})
+        with self._models:
+            self._describe_missing(checked, replace, descriptions)  # The slow part, while others may write.
+            with self.store.db.transaction(writing=True):
+                self._describe_missing(checked, replace, descriptions)  # They may have removed what we counted on.
+                self.store.write(checked, descriptions, replace, by or _login_name())
         return [verdict.id for verdict in checked]
 
     def remove(self, *ids: str) -> None:
-        """Erase these verdicts, and each text and picture that no other verdict has. An unknown id is an error."""
+        """Erase these verdicts and their history, and each text and picture that no other verdict has."""
         self.store.remove(map(str, ids))
 
-    def get(self, id: str) -> dict[str, Any] | None:
-        """The verdict's "id", "label", "text", "date", "note", "link" and "thumbnail" (a JPEG's bytes)."""
+    def get(self, id: str) -> StoredVerdict | None:
+        """The verdict as it was given, with "added_by", "added_at" and its "thumbnail" (a JPEG's bytes)."""
         return self.store.get(str(id))
 
-    def match(self, text: str | None = None, image: Any = None) -> list[dict[str, Any]]:
+    def history(self, id: str) -> list[StoredVerdict]:
+        """The verdicts that this id had before, oldest first, each also with "replaced_by" and "replaced_at"."""
+        return self.store.history(str(id))
+
+    def verdicts_on(self, text: str | None = None, image: object = None) -> list[StoredVerdict]:
+        """Those on exactly this post."""
+        post = WrittenPost.of(text, image)
+        self._index_outdated()
+        return self.store.verdicts_on(post, list(self.searcher.claims.finder.by_key(Text(post.text))))
+
+    def match(self, text: str | None = None, image: object = None) -> Evidence:
         """The verdicts that a post matches, best first, as in a result's "evidence"."""
-        ((matches, problem),) = self.recall([Post.of(text, image)])
-        if problem:
-            raise problem
-        return [match.describe() for match in matches]
+        return [match.describe() for match in self._look_up_one(WrittenPost.of(text, image)).evidence()]
+
+    def search(self, text: str | None = None, image: object = None, k: int = 5) -> Evidence:
+        """The `k` nearest verdicts, best first, whether or not they match. One that does not is "related"."""
+        if k < 1:
+            raise ValueError(f"k must be at least 1, not {k}")
+        post = WrittenPost.of(text, image)
+        matches = sorted(self._look_up_one(post, at_least=k).matches(), key=Match.rank, reverse=True)
+        entries = {match.verdict["id"]: match.describe() for match in matches}
+        if post.picture and len(entries) < k:
+            with self._models:
+                for row, cosine in self.searcher.nearest_by_picture(post.picture, k):
+                    entries.setdefault(row["id"], describe_unmatched(row, cosine, "image"))
+        if len(entries) < k:  # The rest have nothing to compare it with, such as only a picture for its text.
+            for row in self.store.latest(k):
+                entries.setdefault(row["id"], describe_unmatched(row, 0.0, "image" if post.picture else "text"))
+        return list(entries.values())[:k]
 
     def __len__(self) -> int:
         return len(self.store)
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[StoredVerdict]:
         return iter(self.store)
+
+    def revise(self, items: Sequence[object], results: Sequence[dict[str, Any]]) -> None:
+        """Give the pipeline's results their evidence. It reads what it can of each input, even if the model did not."""
+        read = {number: _read_post(item) for number, item in enumerate(items) if isinstance(item, Mapping)}
+        posts = {number: post for number, (post, _) in read.items() if post}
+        for number, found in zip(posts, self.look_up(list(posts.values())), strict=True):
+            result = results[number]
+            problem = found.problem or read[number][1]
+            found.has_picture = found.has_picture or problem is not None
+            if problem and "error" not in result:
+                result["warnings"].append(f"matched without its picture: {problem}")
+            if matches := found.evidence():
+                result["evidence"] = [match.describe() for match in matches]
+                result.update(decide(matches, result["fake_probability"]))
+                if "error" in result:
+                    result["warnings"].append(f"the memory alone decided: {result.pop('error')}")
+                    result["unsure"] = result["unsure"] or problem is not None
+
+    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> Iterator[Found]:
+        self._index_outdated()
+        for step in in_steps(posts, POSTS_PER_STEP):
+            with self._models:
+                found = self.searcher.look_up(step, at_least)
+            yield from found
+
+    def fingerprints(self, posts: Sequence[WrittenPost]) -> list[Fingerprint]:
+        """By which to tell cheaply which posts a new verdict could concern."""
+        with self._models:
+            return fingerprints_of(posts, self.encoders)
 
     def share_encoders(self, encoders: FrozenEncoders, processor: PostProcessor) -> None:
         """Use a model's text encoder where it is the memory's own, and not a second copy."""
-        self.descriptors.borrow(encoders, processor)
+        self.encoders.borrow(encoders, processor)
 
-    def verdicts_on(self, post: Post) -> list[dict[str, Any]]:
-        """Those with exactly its text and its picture."""
-        return self.store.verdicts_on(post)
+    def _look_up_one(self, post: WrittenPost, at_least: int = 0) -> Found:
+        (found,) = self.look_up([post], at_least)
+        if found.problem:
+            raise found.problem
+        return found
 
-    def fingerprints(self, posts: Sequence[Post]) -> list[Fingerprint]:
-        """For `Fingerprint.might_match`, which tells cheaply which posts a new verdict could concern."""
-        with self._encoding:
-            texts = self.descriptors.texts(post.text for post in posts if post.text)
-            pictures = self.descriptors.pictures((post.picture for post in posts if post.picture), to_look_up=True)
-        described = [pictures[post.picture] if post.picture else None for post in posts]
-        return [
-            Fingerprint(texts.get(post.text), picture.vectors if isinstance(picture, DescribedPicture) else None)
-            for post, picture in zip(posts, described, strict=True)
+    def _check(self, given: Iterable[object], replace: bool) -> list[Verdict]:
+        verdicts = []
+        by_id: dict[str, Verdict] = {}
+        for number, item in enumerate(given):
+            try:
+                verdict = Verdict.of(item)
+                self.store.effect_of(verdict, replace)  # A taken id is refused now, not after the encoding.
+            except PostError as error:
+                raise PostError(f"verdict {number}: {error}") from None
+            if by_id.setdefault(verdict.id, verdict) != verdict:
+                raise PostError(
+                    f"two different verdicts have the id {verdict.id!r} (or no id, and one post); give each its own"
+                )
+            verdicts.append(verdict)
+        return verdicts
+
+    def _describe_missing(self, verdicts: Sequence[Verdict], replace: bool, descriptions: Descriptions) -> None:
+        """Run the encoders on the pictures and claims that neither the store nor `descriptions` has."""
+        pictures = {verdict.post.picture: verdict.id for verdict in verdicts if verdict.post.picture}
+        new_pictures = [
+            picture
+            for picture in pictures
+            if picture.digest not in descriptions.pictures and not self.store.picture_number(picture.digest)
         ]
+        for step in in_steps(new_pictures, POSTS_PER_STEP):
+            for picture, described in describe_pictures(step, self.encoders.embed_pixels, to_look_up=False).items():
+                if isinstance(described, PostError):
+                    raise PostError(f"verdict {pictures[picture]}: {described}")
+                descriptions.pictures[picture.digest] = described.stored()
 
-    def revise(self, items: Sequence[object], results: Sequence[dict[str, Any]]) -> None:
-        """Give the pipeline's results their evidence. It reads what it can of each, even if the model did not."""
-        readable = {number: _read_post(item) for number, item in enumerate(items) if isinstance(item, Mapping)}
-        posts = {number: post for number, (post, _) in readable.items() if post}
-        for number, (matches, undecodable) in zip(posts, self.recall(list(posts.values())), strict=True):
-            result = results[number]
-            if (problem := undecodable or readable[number][1]) and "error" not in result:
-                result["warnings"].append(f"matched without its picture: {problem}")
-            result["evidence"] = [match.describe() for match in matches]
-            if matches:
-                result.update(decide(matches))
-            if matches and "error" in result:
-                result["warnings"].append(f"the memory alone decided: {result.pop('error')}")
-                result["unsure"] = True
+        claims = {claim_digest(*claim): claim for claim in (self.store.claim_of(one, replace) for one in verdicts)}
+        new_digests = [
+            digest for digest in claims if digest not in descriptions.claims and not self.store.claims.has(digest)
+        ]
+        for digests in in_steps(new_digests, CLAIMS_PER_STEP):
+            entries = index_entries([claims[digest] for digest in digests], self.encoders.embed_texts)
+            descriptions.claims.update(zip(digests, entries, strict=True))
 
-    def recall(self, posts: Sequence[Post]) -> Iterator[tuple[list[Match], PostError | None]]:
-        """Each post's matches, and why its picture could not be read, where it could not."""
-        for step in in_steps(posts, POSTS_PER_STEP):
-            with self._encoding:
-                pictures = self.descriptors.pictures((post.picture for post in step if post.picture), to_look_up=True)
-                texts = self.descriptors.texts(post.text for post in step if post.text)
-            like_picture: dict[Any, Any] = {}
-            like_text: dict[str, Any] = {}
-            for post in step:
-                picture = pictures[post.picture] if post.picture else None
-                with self.store.transaction():
-                    if isinstance(picture, DescribedPicture) and post.picture not in like_picture:
-                        like_picture[post.picture] = self.search.pictures_like(picture)
-                    if post.text and post.text not in like_text:
-                        like_text[post.text] = self.search.claims_like(post.text, texts[post.text])
-                    sides = like_picture.get(post.picture, {}), like_text.get(post.text, {})
-                    matches = self.search.matches(post, *sides)
-                yield matches, picture if isinstance(picture, PostError) else None
-
-    def _describe_missing(
-        self, verdicts: Sequence[Verdict], pictures: dict[str, StoredPicture], claims: dict[str, bytes]
-    ) -> None:
-        def lacks(table: str, known: Mapping[str, Any], digest: str) -> bool:
-            return bool(digest) and digest not in known and self.store.number_of(table, digest) is None
-
-        for step in in_steps(verdicts, POSTS_PER_STEP):
-            owners = {
-                v.post.picture: v.id
-                for v in step
-                if v.post.picture and lacks("pictures", pictures, v.post.key("image"))
-            }
-            texts = {v.post.text: v.post.key("text") for v in step if lacks("claims", claims, v.post.key("text"))}
-            with self._encoding:
-                for picture, described in self.descriptors.pictures(owners, to_look_up=False).items():
-                    if isinstance(described, PostError):
-                        raise PostError(f"verdict {owners[picture]}: {described}")
-                    pictures[picture.digest] = described.stored()
-                claims |= {texts[text]: as_bytes(vector) for text, vector in self.descriptors.texts(texts).items()}
+    def _index_outdated(self) -> None:
+        """After an upgrade, index the stored claims again. Each step is kept, so a stopped run goes on."""
+        while rows := self.store.claims.outdated(CLAIMS_PER_STEP):
+            with self._models:
+                entries = index_entries(
+                    [(row["text"], row["title"], row["link"]) for row in rows], self.encoders.embed_texts
+                )
+            with self.store.db.transaction(writing=True):
+                for row, entry in zip(rows, entries, strict=True):
+                    if self.store.db.rows("SELECT 1 FROM claims WHERE number = ?", row["number"]):  # Unless removed.
+                        self.store.claims.put(row["number"], entry)
 
 
-def _read_post(item: Mapping[str, Any]) -> tuple[Post | None, PostError | None]:
-    """An input's post, without its picture if that cannot be read; and why not."""
+def _read_post(item: Mapping[str, Any]) -> tuple[WrittenPost | None, PostError | None]:
+    """An input's post, without its picture if that cannot be read; and why it cannot."""
     problem = None
     for image in (item.get("image"), None):
         try:
-            return Post.of(item.get("text"), image), problem
-        except PostError as error:
-            problem = problem or error
+            return WrittenPost.of(item.get("text"), image), problem
+        except ValueError as error:  # The pipeline's PostError is another class where a checkpoint's own code runs.
+            problem = problem or PostError(error)
     return None, problem
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"

@@ -1,131 +1,129 @@
-"""Look a described post up in the store: retrieve by cosine, then verify."""
+"""Look posts up in the store: find their claims and pictures, judge the claims, and join both to verdicts."""
 
-import json
-from collections.abc import Callable, Iterable
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from sqlite3 import Row
-from typing import NamedTuple
 
 from torch import Tensor
 
-from modeling_shared.posts.post import LABELS, Post
+from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post_error import PostError
 
-from .claims.comparing import MIN_QUOTING_COSINE, Claim, Likeness, compare_claims
-from .descriptors import DescribedPicture, stored_region
-from .matches import MAX_EVIDENCE, Match, best_matches
-from .pictures.comparing import picture_similarity
-from .store.database import VerdictStore
-from .store.vectors import Pair, StoredVectors
-
-PICTURES_VERIFIED, CLAIMS_VERIFIED = 6, 8
-TRIED_MIRRORED = 2  # Mirroring barely moves a descriptor, so its original is among the very nearest.
-MIN_PICTURE_COSINE, NEARLY_EQUAL_COSINE = 0.45, 0.75
-_REGION = "SELECT corners, thumbnail FROM corners, pictures WHERE region = ? AND number = ?"
-_ITS_VERDICTS = {"regions": "picture = (SELECT picture FROM regions WHERE number = value)", "claims": "claim = value"}
-
-Pictures = dict[int, float]
-Claims = dict[int | None, tuple[float, Likeness]]
+from .claims.judging import Judge
+from .claims.reading import ClaimReader, TextHit
+from .claims.texts import Text
+from .decision import MAX_EVIDENCE, best_matches
+from .encoders import MemoryEncoders
+from .matches import Match, Query
+from .pictures.describing import DescribedPicture, describe_pictures
+from .pictures.finding import PictureFinder, PictureHit
+from .posts import WrittenPost
+from .store.verdict_store import VerdictStore
 
 
-class Fingerprint(NamedTuple):
-    text: Tensor | None
-    picture: Tensor | None
+@dataclass
+class Found:
+    """What the store holds for one post, before its text is judged."""
 
-    def might_match(self, other: "Fingerprint") -> bool:
-        limits = (MIN_QUOTING_COSINE, MIN_PICTURE_COSINE)
-        for ours, theirs, limit in zip(self, other, limits, strict=True):
-            # Less a margin, since stored vectors are rounded.
-            if ours is not None and theirs is not None and ours.inner(theirs).max() > limit - 0.01:
-                return True
-        return False
+    text: Text
+    has_picture: bool
+    problem: PostError | None = None  # Why its picture could not be read.
+    claims: dict[int, TextHit] = field(default_factory=dict)
+    pictures: dict[int, PictureHit] = field(default_factory=dict)
+    verdicts: list[Row] = field(default_factory=list)
+    is_disputing: bool = False
+
+    def matches(self) -> list[Match]:
+        query = Query(self.text, self.has_picture, self.is_disputing)
+        return [
+            Match(query, row, self.claims.get(row["claim"]), self.pictures.get(row["picture"])) for row in self.verdicts
+        ]
+
+    def evidence(self) -> list[Match]:
+        return best_matches([match for match in self.matches() if match.is_cited])
 
 
 class MemorySearch:
-    def __init__(self, store: VerdictStore) -> None:
+    def __init__(self, store: VerdictStore, encoders: MemoryEncoders) -> None:
         self.store = store
-        self.regions, self.claims = StoredVectors(store, "regions"), StoredVectors(store, "claims")
+        self.encoders = encoders
+        self.claims = ClaimReader(store.claims)
+        self.pictures = PictureFinder(store.db)
+        self.judge = Judge(encoders.embed_texts)
 
-    def pictures_like(self, picture: DescribedPicture) -> Pictures:
-        """The stored pictures that are this one, by number, with their similarities."""
-        found: Pictures = {}
-
-        def verify(pair: Pair, row: Row) -> bool:
-            if row["picture"] not in found:
-                (stored,) = self.store.rows(_REGION, pair.number, row["picture"])
-                mirrored = picture.mirrored[pair.query] if pair in ranked[:TRIED_MIRRORED] else None
-                sides = picture.regions[pair.query], mirrored, stored_region(row["box"], *stored)
-                if similarity := picture_similarity(*sides, pair.cosine >= NEARLY_EQUAL_COSINE):
-                    found[row["picture"]] = (similarity + pair.cosine) / 2
-            return row["picture"] in found
-
-        pairs: dict[tuple[int, int], Pair] = {}
-        for query, number, cosine in self.regions.nearest(picture.vectors, MIN_PICTURE_COSINE):
-            region = min(query, len(picture.regions) - 1)  # The middle stands in for the last region.
-            pairs.setdefault((region, number), Pair(region, number, cosine))
-        ranked = list(pairs.values())
-        self._verify_nearest("regions", ranked, PICTURES_VERIFIED, verify)
+    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> list[Found]:
+        """With `at_least`, that many of the nearest claims are among the verdicts even if they do not match."""
+        texts = {post.text: Text(post.text) for post in posts}
+        vectors = self.encoders.embed_texts(part for text in texts.values() for part in text.parts)
+        pictures = describe_pictures((post.picture for post in posts if post.picture), self.encoders.embed_pixels, True)
+        found = self.find(posts, texts, vectors, pictures, at_least)
+        self._judge(found)  # Outside any transaction, since it is slow and would hold up writers.
         return found
 
-    def claims_like(self, text: str, vector: Tensor) -> Claims:
-        claim = Claim.of(text)
-        found: Claims = {}
-
-        def verify(pair: Pair, row: Row) -> bool:
-            if likeness := compare_claims(claim, Claim.of(row["text"]), pair.cosine):
-                found[pair.number] = (pair.cosine, likeness)
-            return bool(likeness)
-
-        self._verify_nearest("claims", self.claims.nearest(vector[None], MIN_QUOTING_COSINE), CLAIMS_VERIFIED, verify)
+    def find(
+        self,
+        posts: Sequence[WrittenPost],
+        texts: dict[str, Text],
+        vectors: dict[str, Tensor],
+        pictures: dict[Picture, DescribedPicture | PostError],
+        at_least: int = 0,
+    ) -> list[Found]:
+        """The part of a look-up that runs no model. Each distinct text and picture is sought once."""
+        claim_hits: dict[str, dict[int, TextHit]] = {}
+        picture_hits: dict[Picture, dict[int, PictureHit]] = {}
+        found = []
+        for post in posts:
+            one = Found(texts[post.text], post.picture is not None)
+            with self.store.db.transaction():
+                if post.text not in claim_hits:
+                    claim_hits[post.text] = self.claims.hits(one.text, vectors, at_least)
+                one.claims = claim_hits[post.text]
+                if post.picture and isinstance(described := pictures[post.picture], PostError):
+                    one.problem = described
+                elif post.picture and isinstance(described, DescribedPicture):
+                    if post.picture not in picture_hits:
+                        picture_hits[post.picture] = self.pictures.matching(described, post.picture.digest)
+                    one.pictures = picture_hits[post.picture]
+                one.verdicts = self._verdicts_of(one)
+            found.append(one)
         return found
 
-    def _verify_nearest(self, table: str, pairs: list[Pair], count: int, verify: Callable[[Pair, Row], bool]) -> None:
-        def verify_first(some: Iterable[Pair], count: int) -> list[Pair]:
-            query = f"SELECT * FROM {table} WHERE number = ?"
-            stored = ((pair, row) for pair in some for row in self.store.rows(query, pair.number))
-            matched, misses = [], 0
-            for pair, row in islice(stored, count):
-                if verify(pair, row):
-                    matched.append(pair)
-                elif matched and (misses := misses + 1) == 2:  # The copies have run out.
-                    break
-            return matched
+    def nearest_by_picture(self, picture: Picture, count: int) -> list[tuple[Row, float]]:
+        """The verdicts on the nearest stored pictures, whether or not those match, each with its cosine."""
+        described = describe_pictures([picture], self.encoders.embed_pixels, to_look_up=True)[picture]
+        if isinstance(described, PostError):
+            raise described
+        with self.store.db.transaction():
+            cosines = self.pictures.nearest(described, count)
+            return [
+                (row, cosine) for number, cosine in cosines.items() for row in self.store.latest(count, picture=number)
+            ]
 
-        def labelled(some: list[Pair], label: str) -> list[Pair]:
-            query = f"""SELECT value FROM json_each(?)
-                WHERE EXISTS (SELECT 1 FROM verdicts WHERE {_ITS_VERDICTS[table]} AND label = ?)"""
-            numbers = {row[0] for row in self.store.rows(query, json.dumps([pair.number for pair in some]), label)}
-            return [pair for pair in some if pair.number in numbers]
+    def _verdicts_of(self, found: Found) -> list[Row]:
+        """Of each picture and claim, only the latest are read: a viral one has thousands."""
+        rows = [row for picture in found.pictures for row in self.store.latest(MAX_EVIDENCE, picture=picture)]
+        rows += [row for claim in found.claims for row in self.store.latest(MAX_EVIDENCE, claim=claim)]
+        # A copy must be among them, however old it is.
+        verbatim: list[int | None] = [claim for claim, hit in found.claims.items() if hit.is_verbatim]
+        for claim in verbatim if found.text.words else [*verbatim, None]:
+            for picture in [*found.pictures, None]:
+                if claim or picture:
+                    rows += self.store.latest(MAX_EVIDENCE, claim=claim, picture=picture)
+        return list({row["id"]: row for row in rows}.values())
 
-        rest = iter(pairs)
-        if len(matched := verify_first(rest, count)) >= count // 2:
-            # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
-            for label in LABELS:
-                if not labelled(matched, label):
-                    verify_first(labelled(list(rest), label), count // 3)
+    def _judge(self, found: list[Found]) -> None:
+        hits = {id(hit): hit for one in found for hit in one.claims.values()}.values()
+        pairings = [(hit, hit.pairing) for hit in hits if hit.pairing]
+        for (hit, _), relation in zip(
+            pairings, self.judge.relations([pairing for _, pairing in pairings]), strict=True
+        ):
+            hit.relation = relation
 
-    def matches(self, post: Post, pictures: Pictures, claims: Claims) -> list[Match]:
-        """The verdicts on these pictures and claims. Of each, only the latest are read: a viral one has thousands."""
-        if not post.text:  # It makes the same claim as a verdict with none: whatever the picture does.
-            claims = {None: (0.0, Likeness.SAME_PHRASE)}
-        verdicts: dict[str, Row] = {}
-
-        def read_all(**columns: int | None) -> bool:
-            query = f"SELECT * FROM verdicts WHERE {' AND '.join(f'{name} IS ?' for name in columns)}"
-            rows = self.store.rows(f"{query} LIMIT ?", *columns.values(), MAX_EVIDENCE + 1)
-            if not (are_few := len(rows) <= MAX_EVIDENCE):
-                query += f" AND label = ? ORDER BY date DESC, number DESC LIMIT {MAX_EVIDENCE}"
-                rows = [row for label in LABELS for row in self.store.rows(query, *columns.values(), label)]
-            verdicts.update({row["id"]: row for row in rows})
-            return are_few
-
-        viral = [picture for picture in pictures if not read_all(picture=picture)]
-        for number, (_, likeness) in claims.items():
-            if likeness < Likeness.LIKELY or not read_all(claim=number):
-                for picture_number in viral:
-                    read_all(claim=number, picture=picture_number)
-        matches = []
-        for row in verdicts.values():
-            picture = pictures.get(row["picture"], 0.0)
-            claim = claims.get(row["claim"], (0.0, Likeness.DIFFERENT))
-            matches.append(Match(row, picture, *claim, has_other_picture=bool(post.picture and not picture)))
-        return best_matches(matches)
+        # A picture or a link says nothing of the words beside it, so those are read for a denial.
+        sharing = [one for one in found if one.pictures or any(hit.shares_link for hit in one.claims.values())]
+        pairs = [
+            (one.text.plain, " ".join(hit.claim.plain for hit in one.claims.values() if hit.is_cited))
+            for one in sharing
+        ]
+        for one, is_disputing in zip(sharing, self.judge.are_disputed(pairs), strict=True):
+            one.is_disputing = is_disputing

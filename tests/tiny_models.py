@@ -2,12 +2,14 @@
 
 import hashlib
 import string
+from itertools import product
 
 import torch
 import transformers as tf
 from helpers import FAKE_WORDS, REAL_WORDS
 
-from fake_news_memory.descriptors import ENCODERS
+from fake_news_memory.claims.inference import OUTCOMES, REFERENCE
+from fake_news_memory.encoders import ENCODERS
 
 LAYERS = {"hidden_size": 32, "intermediate_size": 48, "num_hidden_layers": 2, "num_attention_heads": 2}
 VISION = {**LAYERS, "image_size": 32, "patch_size": 8}
@@ -28,12 +30,31 @@ TOKENS += [f"##{character}" for character in string.ascii_lowercase + string.dig
 
 def commit_of(repo):
     """The memory's encoders are pinned, so their stand-ins take their commits."""
-    pinned = {reference["repo"]: reference["revision"] for reference in ENCODERS.values()}
+    pinned = {reference["repo"]: reference["revision"] for reference in [*ENCODERS.values(), REFERENCE]}
     return pinned.get(repo) or hashlib.sha1(repo.encode()).hexdigest()
 
 
-def tokenizer(lower=True):
-    return tf.BertTokenizer(vocab={token: number for number, token in enumerate(TOKENS)}, do_lower_case=lower)
+def tokenizer(lower=True, tokens=TOKENS):
+    return tf.BertTokenizer(vocab={token: number for number, token in enumerate(tokens)}, do_lower_case=lower)
+
+
+def bag_of_letter_pairs(config):
+    """For the memory's text encoder: only texts that are spelled alike lie near one another."""
+    pairs = map("".join, product(["", "##"], string.ascii_lowercase, string.ascii_lowercase))
+    tokens = list(dict.fromkeys([*TOKENS, *pairs]))
+    model = tf.BertModel(tf.BertConfig(**config | {"vocab_size": len(tokens)}))
+    torch.nn.init.normal_(model.embeddings.word_embeddings.weight)
+    return [model, tokenizer(tokens=tokens)]
+
+
+def undecided_judge(config):
+    """For the memory's inference model: it calls every pair neutral."""
+    model = tf.DebertaV2ForSequenceClassification(
+        tf.DebertaV2Config(**config, pooler_hidden_size=32, id2label=dict(enumerate(OUTCOMES)))
+    )
+    model.config.label2id = {outcome: number for number, outcome in enumerate(OUTCOMES)}
+    model.classifier.bias.data = torch.tensor([0.0, 5.0, 0.0])
+    return [model, tokenizer()]
 
 
 def fill_hub_cache(cache):
@@ -73,9 +94,10 @@ def fill_hub_cache(cache):
     repos["tiny/siglip-256"] = [siglip, tf.SiglipImageProcessorPil(size=SQUARE)]
     # As wide as the real ones, so that they can open a memory that those wrote.
     real_width = {"hidden_size": 384, "num_hidden_layers": 1}
-    repos[ENCODERS["text"]["repo"]] = [tf.BertModel(tf.BertConfig(**text | real_width)), tokenizer()]
+    repos[ENCODERS["text"]["repo"]] = bag_of_letter_pairs(text | real_width)
     dino = tf.Dinov2Config(**VISION | real_width | {"patch_size": 28, "image_size": 112, "mlp_ratio": 1})
     repos[ENCODERS["image"]["repo"]] = [tf.Dinov2Model(dino)]
+    repos[REFERENCE["repo"]] = undecided_judge(text)
     for repo, parts in repos.items():
         root = cache / f"models--{repo.replace('/', '--')}"
         for part in parts:

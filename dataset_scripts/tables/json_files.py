@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from .claim_reviews import rows_of_fact_checks
 from .errors import TableError
 from .exports import rows_of_export
 from .records import Record, TableOptions
@@ -69,7 +70,9 @@ def _read_document(path: Path, options: TableOptions) -> Iterator[Record]:
         document = _parse(text) if text.strip() else []
     except ValueError as error:
         raise TableError(path, f"is not valid JSON: {error}") from None
-    if isinstance(document, list):
+    if isinstance(document, list) and (fact_checks := rows_of_fact_checks(document)):  # Beside its page's other data.
+        yield from _rows_as_records(*fact_checks, path.name)
+    elif isinstance(document, list):
         for number, value in enumerate(document, 1):
             yield from _records_in(value, f"{path.name} record {number}", path, options)
     else:
@@ -88,15 +91,15 @@ def _records_in(
 ) -> Iterator[Record]:
     """An object is one row, unless it lacks the needed columns and wraps a list of rows, as a page of results does."""
     record = _record(origin, value)
-    found = None if record.problem else rows_of_export(value)
+    found = None if record.problem else rows_of_export(value) or rows_of_fact_checks(value)
     if not found and not record.problem and not any(map(record.has, options.needed)):
         # A post whose text has another name must not be mistaken for a page of its own comments.
         is_post = not is_whole_file and (record.has("id") or record.text_like_columns())
         found = None if is_post else _find_list(value, path, options)
-    if not found:
-        yield record
-        return
-    prefix, rows = found
+    yield from _rows_as_records(*found, origin) if found else [record]
+
+
+def _rows_as_records(prefix: str, rows: list[Any], origin: str) -> Iterator[Record]:
     for number, row in enumerate(rows, 1):
         yield _record(f"{origin} record {number}", row, prefix)
 

@@ -24,7 +24,7 @@ def _read_arrow(path: Path, options: TableOptions) -> Iterator[Record]:
 READERS: dict[str, Callable[[Path, TableOptions], Iterator[Record]]] = {
     **dict.fromkeys([".csv", ".tsv", ".tab", ".txt"], read_delimited),
     **dict.fromkeys([".xlsx", ".xlsm", ".xls", ".ods"], read_workbook),
-    **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
+    **dict.fromkeys([".json", ".jsonl", ".ndjson", ".jsonld"], read_json),
     **dict.fromkeys([".parquet", ".arrow"], _read_arrow),
 }
 

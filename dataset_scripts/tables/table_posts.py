@@ -38,6 +38,7 @@ class PostTable:
     Args:
         columns: by role, the columns that have other names. Without a header, their numbers from 1.
         images: the folder that pictures' paths start from, if not the table's own.
+        roles: by role, the usual names of its column.
     """
 
     source: str | Path
@@ -48,6 +49,7 @@ class PostTable:
     allow_outside_paths: bool = False
     allow_urls: bool = False
     has_header: bool = True
+    roles: Mapping[str, tuple[str, ...]] = field(default_factory=ROLES.copy)
 
     def __post_init__(self) -> None:
         self.path = locate_table(self.source)
@@ -58,18 +60,18 @@ class PostTable:
         self._fetch_picture = lru_cache(maxsize=16)(self._download_picture)
 
     def names(self, role: str) -> tuple[str, ...]:
-        return (self.columns[role],) if role in self.columns else ROLES.get(role, (role,))
+        return (self.columns[role],) if role in self.columns else self.roles.get(role, (role,))
 
     def records(self) -> Iterator[Record]:
         needed = self.names("text") if "text" in self.columns else (*self.names("text"), *self.names("image"))
-        known = [name for role in {*ROLES, *self.columns} for name in self.names(role)]
+        known = [name for role in {*self.roles, *self.columns} for name in self.names(role)]
         options = TableOptions(needed, known, self.encoding, self.sheet, has_header=self.has_header)
         unseen = set(self.columns.values())
         text_like: list[str] = []
         has_text = False
         for record in read_table(self.path, options):
             unseen = {name for name in unseen if not record.has(name)}
-            has_text = has_text or record.has(self.names("text")[0])
+            has_text = has_text or any(map(record.has, self.names("text")))
             if not has_text:
                 text_like = text_like or record.text_like_columns()
             yield record

@@ -78,9 +78,12 @@ def write_table(rows: Iterable[Cells], path: Path) -> None:
 
 
 def _without_nan(value: Any) -> Any:
+    """JSON has neither NaN nor infinity."""
     if isinstance(value, dict):
         return {key: _without_nan(inner) for key, inner in value.items()}
-    return None if isinstance(value, float) and math.isnan(value) else value
+    if isinstance(value, list | tuple):
+        return [_without_nan(inner) for inner in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _flatten(cells: Cells, prefix: str = "") -> Cells:

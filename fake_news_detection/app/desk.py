@@ -11,14 +11,14 @@ from typing import Any
 from dataset_scripts.copies import Copies
 from dataset_scripts.corpus import Row
 from dataset_scripts.tables.table_posts import PostTable
+from fake_news_memory.fingerprints import Fingerprint
 from fake_news_memory.memory import Memory
-from fake_news_memory.search import Fingerprint
+from fake_news_memory.posts import WrittenPost
 from modeling_shared.encoders.feature_store import in_steps
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.posts.pictures import Picture
-from modeling_shared.posts.post import Post
 
-from ..detection.records import detect_records, readable_post
+from ..detection.records import detect_records, readable_picture
 
 MAX_QUEUE_ROWS = 10_000
 # A queue holds the models for this many posts at a time, so that other people's posts get a turn.
@@ -29,7 +29,7 @@ POSTS_PER_TURN = 32
 class Item:
     row: int
     text: str
-    post: Post | None  # None where the row could not be scored.
+    post: WrittenPost | None  # None where the row could not be scored.
     result: Result
     fingerprint: Fingerprint | None  # To tell which verdicts might match it.
     group: int = 0
@@ -55,17 +55,20 @@ class Desk:
             return self.detect({"text": text, "image": image}, memory=self.memory)
 
     def add_verdict(self, text: str | None, image: Any, label: str, note: str | None = None) -> str:
-        """It replaces any verdict on the same post, and keeps that one's id, link and, if it has none, note.
+        """It replaces any verdict on the same post. That one's other fields stay, but for a rating that it overturns.
 
         A new one's id is made from the post: a spreadsheet's own ids may come again tomorrow, for other posts.
         """
-        post = Post.of(text, image)
-        given = {"text": text, "image": post.picture, "label": label, "date": date.today()} | (
-            {"note": note} if note else {}
-        )
+        post = WrittenPost.of(text, image)
+        given = {"text": text, "image": post.picture, "label": label, "date": date.today()}
+        if note:
+            given["note"] = note
         with self._models:
-            earlier = self.memory.verdicts_on(post)
-            return self.memory.add([verdict | given for verdict in earlier or [{}]])[0]
+            earlier = self.memory.verdicts_on(text, post.picture)
+            for verdict in earlier:
+                if verdict["label"] not in (label, None):
+                    verdict["rating"] = None
+            return self.memory.add([verdict | given for verdict in earlier] or given)[0]
 
     def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:
         records = list(islice(table.records(), MAX_QUEUE_ROWS + 1))
@@ -77,7 +80,8 @@ class Desk:
             with self._models:
                 results = list(detect_records(table, self.detect, self.memory if len(self.memory) else None, step))
                 posts = [
-                    None if "error" in one else readable_post(table, r) for r, one in zip(step, results, strict=True)
+                    None if "error" in result else WrittenPost(table.text(record), readable_picture(table, record))
+                    for record, result in zip(step, results, strict=True)
                 ]
                 fingerprints = self._fingerprints(posts)
             for record, post, result, own in zip(step, posts, results, fingerprints, strict=True):
@@ -92,7 +96,7 @@ class Desk:
         item.verdict = label
         self.refresh(items, item.post, label)
 
-    def refresh(self, items: list[Item], judged: Post, label: str) -> None:
+    def refresh(self, items: list[Item], judged: WrittenPost, label: str) -> None:
         """Score again those items that are near enough to a post just judged to match it."""
         with self._models:
             (theirs,) = self.memory.fingerprints([judged])
@@ -106,10 +110,10 @@ class Desk:
                 results = self.detect([{"text": i.text, "image": post.picture} for i, post in step], memory=self.memory)
             for (item, post), result in zip(step, results, strict=True):
                 item.result.update(result, warnings=item.result["warnings"])
-                if item.verdict and post == judged:  # One post has one verdict: the latest.
+                if item.verdict and post.identity() == judged.identity():  # One post has one verdict: the latest.
                     item.verdict = label
 
-    def _fingerprints(self, posts: Sequence[Post | None]) -> list[Fingerprint | None]:
+    def _fingerprints(self, posts: Sequence[WrittenPost | None]) -> list[Fingerprint | None]:
         fingerprints = iter(self.memory.fingerprints([post for post in posts if post]))
         return [next(fingerprints) if post else None for post in posts]
 

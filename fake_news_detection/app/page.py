@@ -11,7 +11,8 @@ from markupsafe import escape
 
 from dataset_scripts.tables.errors import TableError
 from dataset_scripts.tables.writing import write_table
-from modeling_shared.posts.post import LABELS, Post
+from fake_news_memory.posts import WrittenPost
+from modeling_shared.posts.post import LABELS
 
 from .desk import Desk, Item
 from .panels import QUEUE_HEADER, exported_rows, queue_rows, result_panel
@@ -98,12 +99,12 @@ def _post_tab(desk: Desk, queue: gr.State, queue_view: gr.Dataframe) -> None:
 
     @explained
     def show(text: str, picture: str | None) -> str:
-        return result_panel(desk.score(text, picture), text, Post.of(text, picture).picture, desk.memory)
+        return result_panel(desk.score(text, picture), text, WrittenPost.of(text, picture).picture, desk.memory)
 
     @explained
     def mark(label: str, text: str, picture: str | None, note: str, items: list[Item]) -> tuple[str, str, Any]:
         desk.add_verdict(text, picture, label, note)
-        desk.refresh(items, Post.of(text, picture), label)
+        desk.refresh(items, WrittenPost.of(text, picture), label)
         return show(text, picture), "", queue_rows(items)
 
     check.click(show, [text, picture], panel, **ON_PAGE)

@@ -18,6 +18,13 @@ from .desk import Item, ranked
 QUEUE_HEADER = ["row", "P(fake)", "status", "copies", "text"]
 PICTURE_SIDE = 320
 VERDICTS_SHOWN = 3
+_RELATIONS = {
+    "copy": "copies",
+    "repeats": "repeats",
+    "disputes": "disputes",
+    "differs": "differs from",
+    "related": "resembles",
+}
 _PANEL = Template(Path(__file__).with_name("panel.html").read_text(encoding="utf-8"), autoescape=True)
 
 
@@ -27,7 +34,11 @@ def result_panel(result: Result, text: str | None, picture: Picture | None, memo
         for match in result["evidence"][:VERDICTS_SHOWN]
     ]
     return _PANEL.render(
-        result=result, text=text or "", picture=thumbnail_url(picture, PICTURE_SIDE), verdicts=verdicts
+        result=result,
+        standing=_standing(result) if verdicts else None,
+        text=text or "",
+        picture=thumbnail_url(picture, PICTURE_SIDE),
+        verdicts=verdicts,
     )
 
 
@@ -68,5 +79,13 @@ def _status(item: Item) -> str:
     if item.verdict or item.post is None:
         return f"marked {item.verdict}" if item.verdict else "error"
     if result["evidence"]:
-        return f"{'resembles' if result['unsure'] else 'repost of'} a {result['label']} post"
+        return _standing(result)
     return "unsure" if result["unsure"] else f"likely {result['label']}"
+
+
+def _standing(result: Result) -> str:
+    """How a post stands to its best match, as in "disputes a fake post"."""
+    if not result["unsure"]:
+        return f"repost of a {result['label']} post"
+    best = result["evidence"][0]
+    return f"{_RELATIONS[best['relation']]} a {best['label'] or 'checked'} post"

@@ -13,6 +13,7 @@ from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import json_line
 from fake_news_memory.memory import Memory
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
+from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post import Post, clean_text
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
@@ -81,18 +82,20 @@ def detect_records(
             result["warnings"] += warnings
             if "error" in result:
                 result["error"] = f"{record.origin}: {result['error']}"
-            is_asked = opinion and result["unsure"] and "error" not in result
-            yield _with_own_columns(result, record, table), readable_post(table, record) if is_asked else None
+            post = None
+            if opinion and result["unsure"] and "error" not in result:
+                post = Post(clean_text(table.text(record)), readable_picture(table, record))
+            yield _with_own_columns(result, record, table), post
 
     yield from opinion.add_to(scored()) if opinion else (result for result, _ in scored())
 
 
-def readable_post(table: PostTable, record: Record) -> Post:
-    """The post of a row that has been scored, without its picture if that cannot be read."""
+def readable_picture(table: PostTable, record: Record) -> Picture | None:
+    """The picture of a row that has been scored, unless it cannot be read."""
     try:
-        return Post.of(table.text(record), table.picture(record)[0])
+        return table.picture(record)[0]
     except PostError:
-        return Post(clean_text(table.text(record)), None)
+        return None
 
 
 def by_risk(results: Iterable[Result]) -> Iterator[Result]:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import torch
 from filelock import FileLock, Timeout
@@ -15,7 +15,8 @@ from filelock import FileLock, Timeout
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import json_line
-from fake_news_memory.store.database import VerdictStore
+from fake_news_memory.store.verdict_store import VerdictStore
+from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.pipeline_detector import Result
 from modeling_shared.posts.post_error import PostError
 
@@ -31,13 +32,17 @@ class ResultJournal:
     """
 
     def __init__(self, file: IO[bytes], table: PostTable, run: str) -> None:
-        self.file, self.table, self.run = file, table, run
-        self.kept = end = 0
+        self.file = file
+        self.table = table
+        self.run = run
+        self.kept = 0
+        end = 0
         file.seek(0)
         for line, record in zip(file, table.records(), strict=False):
             if not (line.startswith(self._digest(record)) and line.endswith(b"}\n")):
                 break
-            self.kept, end = self.kept + 1, end + len(line)
+            self.kept += 1
+            end += len(line)
         file.seek(end)
         if file.readline().endswith(b"}\n"):
             logger.warning("warning: from row %d on, the unfinished run had other rows or settings", self.kept + 1)
@@ -47,19 +52,25 @@ class ResultJournal:
     def followed_by(self, results: Iterable[Result]) -> Iterator[Result]:
         """The results that were kept, and then these, each written as it comes."""
         self.file.seek(0)
-        yield from (json.loads(line.partition(b"\t")[2]) for line in self.file)
-        for result, record in zip(results, islice(self.table.records(), self.kept, None), strict=True):
+        for kept_line in self.file:
+            _, _, kept_result = kept_line.partition(b"\t")
+            yield json.loads(kept_result)
+        remaining_records = islice(self.table.records(), self.kept, None)
+        for result, record in zip(results, remaining_records, strict=True):
             line = json_line(result)
             self.file.write(self._digest(record) + line.encode() + b"\n")
             self.file.flush()
-            self.has_scores |= "error" not in result
+            if "error" not in result:
+                self.has_scores = True
             yield json.loads(line)  # As a resumed run would have it.
 
     def _digest(self, record: Record) -> bytes:
         picture = None
-        with suppress(PostError):
-            picture = None if self.table.allow_urls else self.table.picture(record)
-        digest = hashlib.sha256(repr((self.run, record.origin, record.cells, record.problem, picture)).encode())
+        if not self.table.allow_urls:
+            with suppress(PostError):
+                picture = self.table.picture(record)
+        inputs = (self.run, record.origin, record.cells, record.problem, picture)
+        digest = hashlib.sha256(repr(inputs).encode())
         return f"{digest.hexdigest()[:16]}\t".encode()
 
 
@@ -80,7 +91,8 @@ def result_journal(output: Path, table: PostTable, run: str) -> Iterator[ResultJ
                 yield journal
                 is_spent = True
             finally:
-                is_spent |= not journal.has_scores
+                if not journal.has_scores:
+                    is_spent = True
     finally:
         if is_spent:
             path.unlink()
@@ -88,10 +100,12 @@ def result_journal(output: Path, table: PostTable, run: str) -> Iterator[ResultJ
         Path(lock.lock_file).unlink(missing_ok=True)
 
 
-def describe_run(model: Any, table: PostTable, memory: Path | None, options: Any) -> str:
+def describe_run(model: DetectorModel, table: PostTable, memory: Path | None, options: object) -> str:
     """A digest of what every result depends on."""
     settings = (model.config.to_json_string(), table.columns, table.allow_outside_paths, table.allow_urls, options)
-    digest = hashlib.sha256(repr((settings, memory and VerdictStore(memory, create=False).state())).encode())
+    memory_state = VerdictStore(memory, create=False).state() if memory else None
+    digest = hashlib.sha256(repr((settings, memory_state)).encode())
     for tensor in model.trained_state().values():
-        digest.update(tensor.cpu().flatten().view(torch.uint8).numpy())
+        raw_bytes = tensor.cpu().flatten().view(torch.uint8).numpy()
+        digest.update(raw_bytes.data)
     return digest.hexdigest()

@@ -104,7 +104,8 @@ def _fingerprint(rows: list[Row], settings: dict[str, Any], model: DetectorModel
     # A run may be told to stop later than it first was.
     settings = {name: value for name, value in settings.items() if not name.endswith(("epochs", "patience"))}
     revisions = [reference["revision"] for reference in model.config.encoders.values()]
-    digest = hashlib.sha256(json.dumps([settings, revisions, digest_rows(rows)]).encode())
+    weights = [float(row.weight) for row in rows]
+    digest = hashlib.sha256(json.dumps([settings, revisions, digest_rows(rows), weights]).encode())
     for parameter in model.parameters():
         digest.update(parameter.detach().cpu().numpy().tobytes())
     return digest.hexdigest()

@@ -1,31 +1,44 @@
-"""Verdicts from a desk's table or a prepared dataset, and back into a table."""
+"""Verdicts from a desk's table, a file of published fact-checks or a prepared dataset."""
 
 import dataclasses
 import hashlib
+import json
 import re
-from collections.abc import Iterator
-from pathlib import Path
+from collections import Counter
+from contextlib import suppress
 from typing import Any
 
 from dataset_scripts.card import is_dataset
 from dataset_scripts.copies import hash_pictures
 from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.sources.table import label_of, labels_by_file
-from dataset_scripts.tables.table_posts import PostTable
-from dataset_scripts.tables.writing import without_apostrophe, write_table
+from dataset_scripts.tables.records import Record, fold
+from dataset_scripts.tables.table_posts import ROLES, PostTable
+from dataset_scripts.tables.writing import json_line, without_apostrophe
 from dataset_scripts.times import TimeColumn
-from modeling_shared.posts.labels import LabelReader
-from modeling_shared.posts.post import UNLABELLED
+from modeling_shared.posts.labels import OUR_LABELS, LabelReader
+from modeling_shared.posts.post import LABELS, UNLABELLED
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
-from modeling_shared.saving.atomic_files import move_file, staging_folder
 
-from .database import VerdictStore
-from .verdicts import FIELDS, Verdict
+from .ratings import label_of_rating
+from .verdicts import FIELDS, OWN_KEYS, Verdict
 
-EXPORTED_COLUMNS = [*FIELDS, "image"]
-# In the memory's folder: a digest of each export, by which it is told from the user's own tables.
-EXPORTS_FILE = "exports.txt"
+# The names that each column has in the usual archives. The first that a table has is read.
+VERDICT_ROLES = {
+    "id": ROLES["id"],
+    "text": ("text", "claim", "claimReviewed", "claim_reviewed", "claim_text", "statement"),
+    "image": ROLES["image"],
+    "label": ROLES["label"],
+    "rating": ("rating", "textualRating", "textual_rating", "verdict", "ruling"),
+    "title": ("title", "headline"),
+    "link": ("link", "url", "review_url", "fact_check_url"),
+    "publisher": ("publisher", "fact_checker"),
+    "date": ("date", "published", "datePublished", "date_published", "reviewDate", "review_date", *ROLES["time"]),
+    "note": ("note",),
+}
+MAX_EXTRA_CELL_CHARACTERS = 10_000
+SHOWN_NAMES = 8
 
 
 def read_verdicts(
@@ -36,7 +49,7 @@ def read_verdicts(
     Embedded pictures last as long as the corpus. `label` is for a whole table. With `replace`, a later row may take
     an earlier one's id for another post.
     """
-    corpus = _read_rows(table, labels, label)
+    corpus = _read_rows(dataclasses.replace(table, roles=VERDICT_ROLES), labels, label)
     dates = TimeColumn(row.time for row in corpus.rows)
     readable = hash_pictures(row.picture for row in corpus.rows)
     by_id: dict[str, tuple[str, Verdict]] = {}
@@ -47,65 +60,99 @@ def read_verdicts(
             given = {"id": row.id, "text": row.text, "image": row.picture, "label": row.label, **row.columns}
             verdict = Verdict.of({**given, "date": _date_of(row, dates, corpus)})
             origin, earlier = by_id.get(verdict.id, (None, None))
-            if earlier and not row.id and earlier.label != verdict.label:  # Keep both sides of a conflict.
-                verdict = dataclasses.replace(verdict, id=f"{verdict.id}-{verdict.label}")
-            elif earlier and earlier.post != verdict.post and not replace:
+            if earlier and not row.id and (suffix := _what_tells_apart(verdict, earlier)):
+                verdict = dataclasses.replace(verdict, id=f"{verdict.id}-{suffix}")
+            elif earlier and earlier.post.identity() != verdict.post.identity() and not replace:
                 raise PostError(f"the id {verdict.id!r} is that of another post, on {origin}; give each its own")
             elif earlier:
                 corpus.notes["repeat an earlier row's id (or, without one, its post), and replace it"] += 1
             by_id[verdict.id] = (row.origin, verdict)
+    _note_what_has_no_meaning([verdict for _, verdict in by_id.values()], corpus)
     return dict(by_id.values()), corpus
-
-
-def export_verdicts(store: VerdictStore, path: Path, overwrite: bool = False) -> None:
-    """A table that `read_verdicts` takes back, with the thumbnails in a folder beside it."""
-    exports_file = store.file.with_name(EXPORTS_FILE)
-    exports = exports_file.read_text().split() if exports_file.exists() else []
-    if path.exists() and path.stat().st_size and _digest(path) not in exports and not overwrite:
-        raise ValueError(f"{path} exists, and is not an export as we wrote it; name another file, or pass --overwrite")
-
-    def rows(staged: Path) -> Iterator[dict[str, Any]]:
-        for verdict in store:
-            name = None
-            if thumbnail := verdict.pop("thumbnail"):
-                name = f"{path.stem}_pictures/{hashlib.sha256(thumbnail).hexdigest()[:24]}.jpg"
-                if not (path.parent / name).exists():
-                    (staged / "thumbnail").write_bytes(thumbnail)
-                    move_file(staged / "thumbnail", path.parent / name)
-            yield {**verdict, "image": name}
-
-    with staging_folder(path.parent) as staged:
-        write_table(rows(staged), path)
-    with exports_file.open("a") as file:
-        print(_digest(path), file=file)
 
 
 def _read_rows(table: PostTable, labels: LabelReader, label: int | None) -> Corpus:
     corpus = Corpus()
     is_prepared = is_dataset(table.path)
     file_labels = labels_by_file(table, label)
-    date_names = table.names("date") if "date" in table.columns else ("date", *table.names("time"))
     for record in table.records():
         with corpus.reading(record.origin):
             record.check()
-            if record.file.suffix.lower() == ".csv" and list(record.cells) == EXPORTED_COLUMNS:
+            if _is_our_export(record):
                 record.cells = {name: without_apostrophe(cell) for name, cell in record.cells.items()}
-            own_label = label_of(record, table, labels, file_labels, corpus)
-            if own_label == UNLABELLED:
-                corpus.notes["have no label, and are not added"] += 1
+            rating = _rating_of(record, table)
+            own_label = _label_or_rating(label_of(record, table, labels, file_labels, corpus), rating, labels)
+            if own_label == UNLABELLED and not rating:
+                corpus.notes["have no label or rating, and are not added"] += 1
                 continue
             own_id = record.string(*table.names("id")) or ""
             if is_prepared and re.fullmatch(r"row-\d+", own_id):  # Made up by `prepare`, and the same in every dataset.
                 own_id = ""
             picture, picture_count = table.picture(record)
-            columns = {name: record.string(*table.names(name)) for name in ("note", "link")}
-            time = record.get(*date_names)
-            corpus.add(
-                Row(own_id, table.text(record), picture, own_label, columns=columns, origin=record.origin, time=time)
-            )
             if picture_count > 1:
                 corpus.notes["name several pictures; the first is kept"] += 1
+            columns: dict[str, Any] = {
+                name: record.string(*table.names(name)) for name in ("note", "link", "title", "publisher")
+            }
+            columns |= {"rating": rating, "extra": {} if is_prepared else _other_cells(record, table, corpus)}
+            row = Row(own_id, table.text(record), corpus.spool(picture), own_label, columns=columns)
+            row.origin = record.origin
+            row.time = record.get(*table.names("date"))
+            corpus.rows.append(row)
     return corpus
+
+
+def _is_our_export(record: Record) -> bool:
+    """Every release's export opens with the same six columns, and ends with the picture."""
+    names = list(record.cells)
+    return record.file.suffix.lower() == ".csv" and names[:6] == list(FIELDS[:6]) and names[-1] == "image"
+
+
+def _rating_of(record: Record, table: PostTable) -> str | None:
+    """Without a column of ratings, a label in the desk's own words is one."""
+    label = record.get(*table.names("label"))
+    is_in_own_words = isinstance(label, str) and OUR_LABELS.get(label) is None
+    return record.string(*table.names("rating")) or (label if is_in_own_words else None)
+
+
+def _label_or_rating(label: int, rating: str | None, labels: LabelReader) -> int:
+    """A row's label, or else the one that its rating gives: by the user's word, or plainly."""
+    if label != UNLABELLED:
+        return label
+    if (named := labels.get(rating)) is not None:
+        return named
+    plain = label_of_rating(rating)
+    return LABELS.index(plain) if plain else UNLABELLED
+
+
+def _other_cells(record: Record, table: PostTable, corpus: Corpus) -> dict[str, Any]:
+    """The cells that no role reads, less those that only repeat one."""
+    used = {next(filter(None, map(record.name_of, table.names(role))), None) for role in VERDICT_ROLES}
+    used_texts = {record.cells[name] for name in used if name and isinstance(record.cells[name], str)}
+    others: dict[str, Any] = {}
+    for name, cell in record.cells.items():
+        if name in used or fold(name) in OWN_KEYS or is_blank(cell) or (isinstance(cell, str) and cell in used_texts):
+            continue
+        if len(json_line(cell)) > MAX_EXTRA_CELL_CHARACTERS:
+            corpus.notes[f"have over {MAX_EXTRA_CELL_CHARACTERS:,} characters in {name!r}, which is not kept"] += 1
+        else:
+            others |= _exported_extra(cell) if name == "extra" else {name: cell}
+    return others
+
+
+def _exported_extra(cell: Any) -> dict[str, Any]:
+    with suppress(ValueError, RecursionError):
+        value = json.loads(cell) if isinstance(cell, str) else cell
+        if isinstance(value, dict):
+            return value
+    return {"extra": cell}
+
+
+def _what_tells_apart(verdict: Verdict, earlier: Verdict) -> str | None:
+    """For two rows on one post that are both to be kept: the two sides of a conflict, or two fact-checks."""
+    if verdict.link and earlier.link and verdict.link != earlier.link:
+        return hashlib.sha256(verdict.link.encode()).hexdigest()[:8]
+    return None if verdict.label == earlier.label else verdict.label or "unlabelled"
 
 
 def _date_of(row: Row, dates: TimeColumn, corpus: Corpus) -> str | None:
@@ -117,6 +164,17 @@ def _date_of(row: Row, dates: TimeColumn, corpus: Corpus) -> str | None:
     return dates.day(row.time).isoformat()
 
 
-def _digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def _note_what_has_no_meaning(verdicts: list[Verdict], corpus: Corpus) -> None:
+    if ratings := Counter(verdict.rating or "" for verdict in verdicts if verdict.label is None):
+        remark = (
+            f"have a rating that is neither fake nor real ({_commonest(ratings)}), so they are cited but label nothing"
+        )
+        corpus.notes[f"{remark}; to change that, name it with --fake-label or --real-label"] = ratings.total()
+    if names := Counter(name for verdict in verdicts for name in verdict.extra):
+        count = sum(bool(verdict.extra) for verdict in verdicts)
+        corpus.notes[f'have other columns ({_commonest(names)}), which are kept under "extra"'] = count
+
+
+def _commonest(counts: Counter[str]) -> str:
+    names = [repr(name[:40]) for name, _ in counts.most_common(SHOWN_NAMES)]
+    return ", ".join([*names, "..."] if len(counts) > SHOWN_NAMES else names)

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .database import VerdictStore
+from .database import Database
 
 ROWS_PER_READ = 8192
 CODE_WORDS = 6  # Of 64 bits.
-SHORTLIST, MAX_PAIRS = 1024, 256
+SHORTLIST = 1024
 
 
 class Pair(NamedTuple):
@@ -21,46 +21,65 @@ class Pair(NamedTuple):
 
 
 class StoredVectors:
-    """Each vector also has a code: its side of 384 random planes. Two codes differ in proportion to the angle, so
-    a scan of the codes, a sixteenth of the bytes, shortlists the vectors whose cosines are worth computing."""
+    """Finds the nearest vectors in a table.
 
-    def __init__(self, store: VerdictStore, table: str) -> None:
-        self.store, self.table = store, table
+    Each vector also has a code: its side of 384 random planes. Two codes differ in proportion to the angle, so a scan
+    of the codes, a sixteenth of the bytes, shortlists the vectors whose cosines are worth computing.
+    """
+
+    def __init__(self, db: Database, table: str) -> None:
+        self.db = db
+        self.table = table
         self.numbers: list[int] = []
         self.vectors = torch.zeros(0, 0, dtype=torch.float16)
         self.codes = np.zeros((CODE_WORDS, 0), np.uint64)
 
-    def nearest(self, queries: Tensor, min_cosine: float) -> list[Pair]:
-        """Pairs of a query and a row of the table, nearest first. Some rows may have been removed since."""
+    def nearest(self, queries: Tensor, min_cosine: float, count: int) -> list[Pair]:
+        """Up to `count` pairs of a query and a row of the table, nearest first. Some rows may have been removed."""
         self._read_new_rows()
+        if not self.numbers:
+            return []
         pairs = []
-        for query, code in enumerate(_codes(queries).T if self.numbers else ()):
-            places = torch.from_numpy(self._shortlist(code))
-            vectors = self.vectors.index_select(0, places)
-            best = (vectors @ queries[query].half()).float().clamp(max=1).topk(min(MAX_PAIRS, len(places)))
-            near = zip(places[best.indices].tolist(), best.values.tolist(), strict=True)
-            pairs += [Pair(query, self.numbers[place], cosine) for place, cosine in near if cosine >= min_cosine]
-        return sorted(pairs, key=lambda pair: -pair.cosine)[:MAX_PAIRS]
+        for query, code in enumerate(_codes(queries).T):
+            places = torch.from_numpy(self._shortlist(code, max(SHORTLIST, count)))
+            cosines = (self.vectors.index_select(0, places) @ queries[query].half()).float().clamp(max=1)
+            best = cosines.topk(min(count, len(places)))
+            for place, cosine in zip(places[best.indices].tolist(), best.values.tolist(), strict=True):
+                if cosine >= min_cosine:
+                    pairs.append(Pair(query, self.numbers[place], cosine))
+        return sorted(pairs, key=lambda pair: -pair.cosine)[:count]
 
-    def _shortlist(self, code: np.ndarray) -> np.ndarray:
+    def _shortlist(self, code: np.ndarray, size: int) -> np.ndarray:
         distances = np.zeros(len(self.numbers), np.int16)
         for words, word in zip(self.codes, code, strict=True):
             distances += np.bitwise_count(words[: len(distances)] ^ word)
-        step = 1 + len(distances) // (16 * SHORTLIST)  # A sample places the cut well enough.
-        limit = np.searchsorted(np.bincount(distances[::step]).cumsum(), SHORTLIST // step)
+        step = 1 + len(distances) // (16 * size)  # A sample places the cut well enough.
+        limit = np.searchsorted(np.bincount(distances[::step]).cumsum(), size // step)
         return np.flatnonzero(distances <= limit)
 
     def _read_new_rows(self) -> None:
         query = f"SELECT number, vector FROM {self.table} WHERE number > ? ORDER BY number LIMIT {ROWS_PER_READ}"
-        while rows := self.store.rows(query, self.numbers[-1] if self.numbers else 0):
-            new = torch.frombuffer(bytearray().join(row[1] for row in rows), dtype=torch.float16).view(len(rows), -1)
-            start, end = len(self.numbers), len(self.numbers) + len(rows)
-            if end > len(self.vectors):  # With room to spare, so that an added verdict costs one row.
-                old, self.vectors = self.vectors, new.new_empty(2 * end, new.shape[1])
-                self.vectors[:start] = old[:start].reshape(start, new.shape[1])
-                self.codes = np.pad(self.codes[:, :start], [(0, 0), (0, 2 * end - start)])
-            self.vectors[start:end], self.codes[:, start:end] = new, _codes(new)
-            self.numbers += [row[0] for row in rows]
+        while rows := self.db.rows(query, self.numbers[-1] if self.numbers else 0):
+            data = bytearray().join(row["vector"] for row in rows)
+            new = torch.frombuffer(data, dtype=torch.float16).view(len(rows), -1)
+            start = len(self.numbers)
+            end = start + len(rows)
+            if end > len(self.vectors):
+                self._grow(2 * end, new.shape[1])  # With room to spare, so that an added verdict costs one row.
+            self.vectors[start:end] = new
+            self.codes[:, start:end] = _codes(new)
+            self.numbers += [row["number"] for row in rows]
+
+    def _grow(self, size: int, width: int) -> None:
+        used = len(self.numbers)
+        vectors = torch.empty(size, width, dtype=torch.float16)
+        vectors[:used] = self.vectors[:used].reshape(used, width)
+        self.vectors = vectors
+        self.codes = np.pad(self.codes[:, :used], [(0, 0), (0, size - used)])
+
+
+def as_bytes(vector: Tensor) -> bytes:
+    return vector.half().numpy().tobytes()
 
 
 def _codes(vectors: Tensor) -> np.ndarray:

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from dataset_scripts.sources import table
 from dataset_scripts.tables import workbooks
 from dataset_scripts.tables.table_posts import PostTable
-from dataset_scripts.tables.writing import without_apostrophe, write_table
+from dataset_scripts.tables.writing import json_line, without_apostrophe, write_table
 from modeling_shared.posts.labels import LabelReader
 from modeling_shared.posts.post_error import PostError
 
@@ -294,3 +294,7 @@ def test_labels():
         read_label("2", "")
     with pytest.raises(ValueError, match="both"):
         LabelReader(fake=["1"], real=["1.0"])
+
+
+def test_a_json_line_has_no_number_that_json_lacks():
+    assert json_line({"a": [float("nan"), 1.5], "b": float("-inf")}) == '{"a": [null, 1.5], "b": null}'

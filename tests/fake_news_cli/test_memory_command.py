@@ -1,3 +1,4 @@
+import json
 from datetime import date
 
 import pytest
@@ -15,8 +16,16 @@ def memory(hub, cli, tmp_path):
 def verdicts(tmp_path):
     photo(1).save(tmp_path / "a.jpg")
     rows = [
-        {"ID": "007", "Text": noise(1), "Image": "a.jpg", "Label": "Fake", "Date": "13/02/2024", "Note": "=1+1"},
-        {"ID": "", "Text": noise(2), "Image": "", "Label": "真", "Date": "", "Note": ""},
+        {
+            "ID": "007",
+            "Text": noise(1),
+            "Image": "a.jpg",
+            "Label": "Fake",
+            "Date": "13/02/2024",
+            "Note": "=1+1",
+            "Desk": "=a",
+        },
+        {"ID": "", "Text": noise(2), "Image": "", "Label": "真", "Date": "", "Note": "", "Desk": ""},
     ]
     return write_csv(tmp_path / "verdicts.csv", rows)
 
@@ -38,7 +47,8 @@ def test_an_export_can_be_added_to_another_memory(memory, verdicts, tmp_path, su
     memory("add", verdicts)
     memory("export", tmp_path / "out" / f"all.{suffix}")
     memory("add", tmp_path / "out" / f"all.{suffix}", name="copy")
-    assert memory("list", name="copy").out == memory("list").out
+    original, copy = (json_lines(memory("list", name=name).out) for name in ("memory", "copy"))
+    assert [one | {"added_at": None} for one in copy] == [one | {"added_at": None} for one in original]
 
 
 def test_files_without_ids_do_not_replace_one_another(memory, tmp_path):
@@ -136,3 +146,72 @@ def test_a_prepared_dataset_is_added_whole(memory, dataset):
     memory("add", dataset)
     expected = {row.id: (["real", "fake"][row.label], bool(row.picture)) for row in read_dataset(str(dataset)).rows}
     assert {one["id"]: (one["label"], one["has_image"]) for one in json_lines(memory("list").out)} == expected
+
+
+CHECK = {
+    "text": "The moon is hollow",
+    "title": "No, it is solid",
+    "rating": "False",
+    "link": "https://checks.example/moon",
+    "date": "2024-05-06",
+    "publisher": "Example Checks",
+}
+CLAIM_REVIEW = {
+    "@type": ["Review", "ClaimReview"],
+    "claimReviewed": CHECK["text"],
+    "name": CHECK["title"],
+    "reviewRating": {"ratingValue": 1, "alternateName": "False"},
+    "url": CHECK["link"],
+    "datePublished": "2024-05-06T23:30:00-0500",
+    "author": [{"@type": "Organization", "name": "Example Checks"}],
+    "image": {"url": "https://checks.example/banner.jpg"},
+}
+GOOGLE_REVIEW = {
+    "publisher": {"name": "Example Checks", "site": "checks.example"},
+    "url": CHECK["link"],
+    "title": CHECK["title"],
+    "reviewDate": "2024-05-06T00:00:00Z",
+    "textualRating": "False",
+}
+ARTICLE = {"@type": "NewsArticle", "headline": "Another thing", "text": "The page's own words"}
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        CLAIM_REVIEW,
+        [ARTICLE, CLAIM_REVIEW],
+        {"@context": "https://schema.org", "@graph": [ARTICLE, CLAIM_REVIEW]},
+        {"@type": "DataFeed", "dataFeedElement": [{"@type": "DataFeedItem", "item": [CLAIM_REVIEW]}]},
+        {"claims": [{"text": CHECK["text"], "claimReview": [GOOGLE_REVIEW]}], "nextPageToken": "x"},
+        [{"text": CHECK["text"], "claimReview": [GOOGLE_REVIEW]}],
+        [
+            dict(
+                zip(["Claim", "Headline", "Verdict", "URL", "Date Published", "Publisher"], CHECK.values(), strict=True)
+            )
+        ],
+    ],
+)
+def test_an_archive_needs_no_flag(memory, tmp_path, document):
+    (tmp_path / "checks.jsonld").write_text(json.dumps(document, indent=1))
+    memory("add", tmp_path / "checks.jsonld")
+    (found,) = json_lines(memory("search", CHECK["text"]).out)
+    assert found.items() >= {**CHECK, "label": "fake", "relation": "copy"}.items()
+
+
+def test_ratings_and_columns_with_no_meaning_are_kept_and_named(memory, tmp_path):
+    rows = [
+        {"claim": noise(n), "rating": rating, "Speaker": "A. N."} for n, rating in enumerate(["Satire", "Half true"])
+    ]
+    report = memory("add", write_csv(tmp_path / "v.csv", rows), "--fake-label", "satire").err
+    assert "neither fake nor real ('Half true')" in report and "other columns ('Speaker')" in report
+    listed = [(one["label"], one["rating"], one["extra"]) for one in json_lines(memory("list").out)]
+    assert listed == [("fake", "Satire", {"Speaker": "A. N."}), (None, "Half true", {"Speaker": "A. N."})]
+
+
+def test_history_shows_what_a_new_sheet_replaced(memory, tmp_path):
+    for rating, name in (("True", "day desk"), ("False", "night desk")):
+        memory("add", write_csv(tmp_path / "v.csv", [{"id": "a", "text": noise(1), "rating": rating}]), "--by", name)
+    (earlier,) = json_lines(memory("history", "a").out)
+    assert (earlier["rating"], earlier["added_by"], earlier["replaced_by"]) == ("True", "day desk", "night desk")
+    assert "no verdict has the id 'b'" in memory("history", "b", code=1).err

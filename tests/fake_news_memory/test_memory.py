@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
-from conftest import REAL_ENVIRONMENT
 from helpers import encoded, noise, photo, picture, train
 from PIL import Image, ImageDraw
 from torch.nn.functional import normalize
@@ -14,9 +13,7 @@ from transformers import pipeline
 
 from benchmarks import reposts
 from fake_news_detection import Memory, PostError
-from fake_news_memory.claims.comparing import Claim, Likeness, compare_claims
-from fake_news_memory.descriptors import as_bytes
-from fake_news_memory.store.vectors import StoredVectors
+from fake_news_memory.store.vectors import StoredVectors, as_bytes
 
 CLAIM = "A shark was seen swimming on a flooded highway in Houston"
 OTHER = "Council approves the budget for a new library"
@@ -66,29 +63,6 @@ def test_blanks_templates_and_generic_phrases_match_nothing(memory):
     assert all(found(memory, image=reposts.repost(card, reposts.border, rng)) for card in cards)
 
 
-@pytest.mark.parametrize(
-    ("known", "new", "likeness"),
-    [
-        (CLAIM, f"RT @someone: {CLAIM.upper()}!!", Likeness.SAME),
-        (CLAIM, f"I can't believe it: {CLAIM}", Likeness.REWORDED),
-        (CLAIM, f"Don't drive! {CLAIM}", Likeness.LIKELY),
-        (CLAIM, CLAIM.replace("Houston", "Miami"), Likeness.LIKELY),
-        (CLAIM, CLAIM.replace("was", "was not"), Likeness.DIFFERENT),
-        (CLAIM, f"[FAKE] {CLAIM}", Likeness.DIFFERENT),
-        (CLAIM, f"It is not true that {CLAIM}", Likeness.DIFFERENT),
-        (CLAIM, OTHER, Likeness.DIFFERENT),
-        ("A quake of magnitude 5.1 hit the coast", "A quake of magnitude 51 hit the coast", Likeness.DIFFERENT),
-        ("The fire left 1,200 homeless in town", "1200 are homeless after the fire in town", Likeness.REWORDED),
-        ("自来水里被人投毒了", "辟谣：自来水里被人投毒了", Likeness.DIFFERENT),
-        ("自来水里被人投毒了", "@小明同学 自来水里被人投毒了[泪]", Likeness.SAME),
-        ("The earth is flat", "the Earth is flat.", Likeness.LIKELY),
-        ("wow", "WOW!", Likeness.SAME_PHRASE),
-    ],
-)
-def test_texts_that_are_near_in_meaning_are_checked_word_by_word(known, new, likeness):
-    assert compare_claims(Claim.of(new), Claim.of(known), cosine=0.95) == likeness
-
-
 def test_what_a_match_does_to_a_result(memory, detect):
     posts = [
         {"text": CLAIM, "image": photo(1)},
@@ -99,7 +73,7 @@ def test_what_a_match_does_to_a_result(memory, detect):
     ]
     results, plain = detect(posts, memory=memory.folder), detect(posts)
     outcomes = [(one["label"], one["unsure"], one["evidence"][0]["match"]) for one in results[:3]]
-    assert outcomes == [("fake", False, "both"), ("fake", True, "image"), ("fake", False, "text")]
+    assert outcomes == [("fake", False, "both"), ("fake", True, "image"), ("fake", True, "text")]
     assert results[0]["fake_probability"] > results[1]["fake_probability"] > 0.5
     assert results[0]["evidence"][0].items() >= {"id": "shark", "note": "Edited", "date": "2024-03-05"}.items()
     assert results[3:] == plain[3:]
@@ -115,7 +89,8 @@ def test_a_real_verdict_vouches_only_for_the_same_words_and_picture(memory, dete
         {"image": reposts.caption(photo(8), random.Random(0))},
     ]
     results = detect(posts, memory=memory)
-    assert all(one["evidence"] and one["label"] == "real" for one in results)
+    assert all(one["evidence"] for one in results) and results[0]["fake_probability"] == 0.01
+    assert [one["fake_probability"] for one in results[1:]] == [one["fake_probability"] for one in detect(posts)[1:]]
     assert [one["unsure"] for one in results] == [False, True, True, True]
     assert detect({"text": CLAIM, "image": photo(7)}, memory=memory)["label"] == "fake"
 
@@ -141,14 +116,14 @@ def test_many_copies_do_not_crowd_out_a_dissenting_verdict(memory):
     memory.add({"image": encoded(photo(1), "JPEG", quality=70 + n), "label": "fake"} for n in range(12))
     memory.add({"text": f"RT @user{n}: {CLAIM}", "label": "fake"} for n in range(30))
     memory.add({"id": "crop", "image": reposts.crop(photo(1), random.Random(0)), "label": "real"})
-    memory.add({"id": "quote", "text": CLAIM.replace("flooded", "floooded"), "label": "real"})
+    memory.add({"id": "quote", "text": f"{CLAIM}!", "label": "real"})
     assert ("crop", "image") in found(memory, image=photo(1)) and ("quote", "text") in found(memory, CLAIM)
 
 
 def test_one_dissenting_verdict_among_many_is_shown_and_unsure(memory, detect):
     memory.add({"id": "true", "text": OTHER, "image": photo(1), "label": "real", "date": "2020-01-01"})
     memory.add({**SHARK, "id": n} for n in range(30))
-    result = detect({"text": CLAIM, "image": photo(1)}, memory=memory)
+    result = detect({"text": f"Look: {CLAIM}", "image": photo(1)}, memory=memory)
     assert (result["label"], result["unsure"]) == ("fake", True)
     assert [one["label"] for one in result["evidence"]] == ["fake"] * 9 + ["real"]
     assert detect({"text": OTHER, "image": photo(1)}, memory=memory)["label"] == "real"
@@ -172,25 +147,25 @@ def test_it_works_over_glpn_and_a_mistyped_folder_is_an_error(memory, glpn, tmp_
 def test_the_shortlist_holds_the_nearest_vectors(memory):
     torch.manual_seed(0)
     vectors = normalize(torch.randn(20_000, 384) + 0.5)
-    with memory.store.transaction(writing=True):
-        memory.store.rows("CREATE TABLE many (number INTEGER PRIMARY KEY, vector BLOB)")
+    with memory.store.db.transaction(writing=True):
+        memory.store.db.rows("CREATE TABLE many (number INTEGER PRIMARY KEY, vector BLOB)")
         for number, vector in enumerate(vectors, 1):
-            memory.store.rows("INSERT INTO many VALUES (?, ?)", number, as_bytes(vector))
+            memory.store.db.rows("INSERT INTO many VALUES (?, ?)", number, as_bytes(vector))
     queries, index = (
         normalize(vectors[:50] + 1.2 * normalize(torch.randn(50, 384))),
-        StoredVectors(memory.store, "many"),
+        StoredVectors(memory.store.db, "many"),
     )
-    assert [index.nearest(query[None], 0.45)[0].number - 1 for query in queries] == (queries @ vectors.T).argmax(
+    assert [index.nearest(query[None], 0.45, 1)[0].number - 1 for query in queries] == (queries @ vectors.T).argmax(
         1
     ).tolist()
 
 
 def test_an_open_memory_follows_another_without_reading_its_index_again(memory):
     assert found(memory, CLAIM, photo(1)) == [("shark", "both")]
-    index, other = memory.search.claims.vectors, Memory(memory.folder)
+    index, other = memory.searcher.claims.finder.vectors, Memory(memory.folder)
     other.add({"id": "shark", "text": OTHER, "image": photo(6), "label": "real"}, replace=True)
     assert (found(memory, CLAIM, photo(1)), found(memory, OTHER, photo(6))) == ([], [("shark", "both")])
-    assert memory.search.claims.vectors is index and len(memory) == 2 and memory.get("shark")["note"] is None
+    assert memory.searcher.claims.finder.vectors is index and len(memory) == 2 and memory.get("shark")["note"] is None
 
 
 def test_removing_erases_the_data_but_not_what_another_verdict_shares(memory):
@@ -244,7 +219,7 @@ def test_two_writers_killed_at_work_lose_nothing_that_they_confirmed(hub, tmp_pa
     confirmed += [writer.communicate()[0] for writer in writers]
     memory = Memory(tmp_path / "new")
     assert all(confirmed[:60]) and {verdict["id"] for verdict in memory} >= set(" ".join(confirmed).split())
-    assert len(memory) % 5 == 0 and memory.store.rows("PRAGMA integrity_check")[0][0] == "ok"
+    assert len(memory) % 5 == 0 and memory.store.db.rows("PRAGMA integrity_check")[0][0] == "ok"
 
 
 def test_threads_share_one_memory(memory):
@@ -257,27 +232,49 @@ def test_threads_share_one_memory(memory):
 
 
 def test_a_newer_or_damaged_file_is_refused(memory):
-    sqlite3.connect(memory.store.file).execute("PRAGMA user_version = 99")
+    sqlite3.connect(memory.store.db.file).execute("PRAGMA user_version = 99")
     with pytest.raises(ValueError, match="format 99"):
         Memory(memory.folder)
-    memory.store.file.write_bytes(b"not a database, though long enough to have a header" * 9)
+    memory.store.db.file.write_bytes(b"not a database, though long enough to have a header" * 9)
     with pytest.raises(OSError, match="cannot use the memory"):
         Memory(memory.folder)
 
 
-WITH_REAL_ENCODERS = """
-import sys
-from pathlib import Path
-from benchmarks.memory_accuracy import report_rewordings
+def test_a_replaced_verdict_is_kept_with_who_and_when(memory):
+    memory.add({**SHARK, "label": "real", "note": "Confirmed"}, by="night desk")
+    memory.add({**SHARK, "label": "real", "note": "Confirmed"}, by="nobody, since nothing changes")
+    (earlier,) = memory.history("shark")
+    assert (earlier["label"], earlier["note"], earlier["replaced_by"]) == ("fake", "Edited", "night desk")
+    assert earlier["thumbnail"] and earlier["replaced_at"] == memory.get("shark")["added_at"]
+    memory.remove("shark")
+    assert memory.history("shark") == [] and b"Edited" not in memory.store.db.file.read_bytes()
 
-report_rewordings(Path(sys.argv[1]))
-"""
+
+def test_a_rating_gives_a_label_only_where_it_is_plain(memory, detect):
+    ratings = {"Pants on Fire!": "fake", "FALSO.": "fake", "True": "real", "Mostly false": None}
+    ids = memory.add({"text": noise(30 + n), "rating": rating, "desk": "health"} for n, rating in enumerate(ratings))
+    assert {memory.get(id)["rating"]: memory.get(id)["label"] for id in ids} == ratings
+    assert memory.get(ids[0])["extra"] == {"desk": "health"}
+    result = detect(noise(33), memory=memory)
+    assert result["evidence"][0]["rating"] == "Mostly false" and result["unsure"]
+    assert result["fake_probability"] == detect(noise(33))["fake_probability"]
 
 
-@pytest.mark.real_models
-def test_the_real_encoder_finds_rewordings_and_not_other_claims(tmp_path, pytestconfig):
-    command = [sys.executable, "-c", WITH_REAL_ENCODERS, tmp_path]
-    run = subprocess.run(command, env=REAL_ENVIRONMENT, cwd=pytestconfig.rootpath, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
-    reworded, others = (int(line.split(": ")[1].split()[0]) for line in run.stdout.splitlines())
-    assert reworded >= 32 and others <= 1
+def test_two_publishers_checks_of_one_claim_are_both_kept(memory):
+    for publisher in ("North Checks", "South Checks", "north checks"):
+        memory.add({"text": OTHER, "rating": "False", "publisher": publisher})
+    assert [one["publisher"] for one in memory.match(OTHER)] == ["north checks", "South Checks"]
+
+
+def test_a_search_finds_a_title_and_ranks_what_does_not_match(memory):
+    memory.add({"id": "titled", "text": noise(40), "title": "No, the harbour bridge did not collapse", "label": "fake"})
+    assert [one["id"] for one in memory.search("harbour bridge", k=1)] == ["titled"]
+    assert {one["relation"] for one in memory.search(noise(41), k=9)} == {"related"} and len(
+        memory.search("x", k=9)
+    ) == 3
+
+
+@pytest.mark.parametrize("text", ['"', "a OR b NEAR(", "*", "title: ^x", "'; DROP TABLE claims; --", "_ - ー"])
+def test_a_post_is_never_read_as_a_query(memory, text):
+    memory.add({"id": "odd", "text": text, "label": "fake"})
+    assert memory.search(text)[0]["id"] == "odd" and len(memory) == 3

@@ -1,0 +1,55 @@
+"""The one rule that turns a post's matches into its result."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .claims.judging import Relation
+from .matches import Match
+
+MAX_EVIDENCE = 10
+# The probability of a post's label. These order a queue; they are not measured frequencies.
+SURE = 0.99
+LIKELY = 0.8
+CONFLICTING = 0.6
+
+
+def best_matches(matches: Sequence[Match]) -> list[Match]:
+    """Best first. Where the verdicts conflict, both labels are among them."""
+    ranked = sorted(matches, key=Match.rank, reverse=True)
+    best = ranked[:MAX_EVIDENCE]
+    missing = [match for match in ranked if match.label and match.label not in {shown.label for shown in best}]
+    return [*best[:-1], missing[0]] if missing else best
+
+
+def decide(matches: Sequence[Match], model_probability: float | None) -> dict[str, Any]:
+    """The "label", "score", "fake_probability" and "unsure" of a post with these matches, which are best first.
+
+    Copies decide, whatever else matches. Otherwise a verdict can only raise the model's probability, and the post is
+    left to a person unless it is a fake's very words.
+    """
+    probability = 0.5 if model_probability is None else model_probability
+    copies = [match for match in matches if match.relation == Relation.COPY and match.label]
+    if copies:
+        is_sure = len({match.label for match in copies}) == 1
+        score = SURE if is_sure else CONFLICTING
+        return _result(score if copies[0].label == "fake" else round(1 - score, 2), is_sure)
+
+    fakes = [match for match in matches if match.label == "fake" and match.is_about_the_post]
+    reals = [match for match in matches if match.label == "real" and match.is_about_the_post]
+    if not fakes:
+        return _result(probability, is_sure=False)
+    if reals:
+        is_nearer_to_a_fake = matches.index(fakes[0]) < matches.index(reals[0]) or any(one.is_verbatim for one in fakes)
+        return _result(max(probability, CONFLICTING) if is_nearer_to_a_fake else probability, is_sure=False)
+    if any(match.is_sure for match in fakes):
+        return _result(SURE, is_sure=True)
+    return _result(max(probability, LIKELY), is_sure=False)
+
+
+def _result(fake_probability: float, is_sure: bool) -> dict[str, Any]:
+    return {
+        "label": "fake" if fake_probability > 0.5 else "real",
+        "score": max(fake_probability, 1 - fake_probability),
+        "fake_probability": fake_probability,
+        "unsure": not is_sure,
+    }
