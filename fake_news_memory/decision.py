@@ -38,10 +38,9 @@ def decide(matches: Sequence[Match], model_probability: float | None) -> dict[st
     reals = [match for match in matches if match.label == "real" and match.is_about_the_post]
     if not fakes:
         return _result(probability, is_sure=False)
-    if reals:
-        is_nearer_to_a_fake = matches.index(fakes[0]) < matches.index(reals[0]) or any(one.is_verbatim for one in fakes)
-        return _result(max(probability, CONFLICTING) if is_nearer_to_a_fake else probability, is_sure=False)
-    if any(match.is_sure for match in fakes):
+    if any(real.says_the_same for real in reals if matches.index(real) < matches.index(fakes[0])):
+        return _result(probability, is_sure=False)  # It is nearer to a real post, which a fake only resembles.
+    if not reals and any(match.is_sure for match in fakes):
         return _result(SURE, is_sure=True)
     return _result(max(probability, LIKELY), is_sure=False)
 

@@ -10,7 +10,7 @@ from .claims.judging import Relation
 from .claims.links import is_wrapped
 from .claims.reading import TextHit
 from .claims.texts import Text
-from .claims.wording import changed_words, has_same_marks
+from .claims.wording import changed_words, has_same_marks, turns_a_no
 from .pictures.finding import PictureHit
 
 SHOWN_FIELDS = ("title", "rating", "publisher", "note", "link", "date", "text")
@@ -43,13 +43,14 @@ class Match:
 
     @property
     def is_cited(self) -> bool:
-        """Words that any post may have, such as "Wow!", match only with no picture or a matching one."""
+        """Words that any post may have, such as "Wow!", need the same picture or link, if either has one."""
         if self.picture:
             return True
         if not (self.text and self.text.is_cited):
             return False
         is_generic = self.text.is_verbatim and not is_distinctive(self.text.claim.words) and not self._shares_a_link
-        return not (is_generic and (self.verdict["picture"] or self.query.has_picture))
+        has_more = self.verdict["picture"] or self.query.has_picture or self._claim.links or self.query.text.links
+        return not (is_generic and has_more)
 
     @cached_property
     def relation(self) -> Relation:
@@ -68,9 +69,14 @@ class Match:
     @property
     def is_about_the_post(self) -> bool:
         """Whether the post says the verdict's claim or shows its picture, and does not dispute it."""
-        if self.relation == Relation.DISPUTES:
+        if self.relation == Relation.DISPUTES or (self.is_verbatim and turns_a_no(self.query.text, self._claim)):
             return False
         return self.is_verbatim or bool(self.picture) or self.relation == Relation.REPEATS
+
+    @property
+    def says_the_same(self) -> bool:
+        """Whether the post's text is the verdict's, in these words or others, whatever its picture."""
+        return not self._changed_links() and (self.is_verbatim or self.relation == Relation.REPEATS)
 
     @property
     def is_sure(self) -> bool:
@@ -107,13 +113,15 @@ class Match:
             return Relation.DIFFERS
         if is_real and not has_same_marks(self.query.text, self._claim):
             return Relation.DIFFERS
+        if turns_a_no(self.query.text, self._claim):
+            return Relation.DIFFERS
         if self.query.has_picture and not self._has_same_picture:
             return Relation.DIFFERS if is_real else Relation.REPEATS
         return Relation.REPEATS if self._changed_links() else Relation.COPY
 
     def _changed_links(self) -> list[str]:
         """The post's links that the verdict lacks. A platform's own short links count only against a real verdict."""
-        added = self.query.text.links - self._claim.links
+        added = self.query.text.links_beyond(self._claim)
         return sorted(link for link in added if self.label == "real" or not is_wrapped(link))
 
     def _differences(self) -> list[dict[str, str]]:

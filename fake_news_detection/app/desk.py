@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from datetime import date
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -55,20 +54,14 @@ class Desk:
             return self.detect({"text": text, "image": image}, memory=self.memory)
 
     def add_verdict(self, text: str | None, image: Any, label: str, note: str | None = None) -> str:
-        """It replaces any verdict on the same post. That one's other fields stay, but for a rating that it overturns.
-
-        A new one's id is made from the post: a spreadsheet's own ids may come again tomorrow, for other posts.
-        """
+        """It replaces any verdict on the same post. A new one's id is made from the post."""
         post = WrittenPost.of(text, image)
-        given = {"text": text, "image": post.picture, "label": label, "date": date.today()}
+        given = {"text": text, "image": post.picture, "label": label}
         if note:
             given["note"] = note
         with self._models:
             earlier = self.memory.verdicts_on(text, post.picture)
-            for verdict in earlier:
-                if verdict["label"] not in (label, None):
-                    verdict["rating"] = None
-            return self.memory.add([verdict | given for verdict in earlier] or given)[0]
+            return self.memory.add([_what_stays(verdict, label) | given for verdict in earlier] or given)[0]
 
     def read_queue(self, table: PostTable, advance: Callable[[int, int], object]) -> list[Item]:
         records = list(islice(table.records(), MAX_QUEUE_ROWS + 1))
@@ -116,6 +109,11 @@ class Desk:
     def _fingerprints(self, posts: Sequence[WrittenPost | None]) -> list[Fingerprint | None]:
         fingerprints = iter(self.memory.fingerprints([post for post in posts if post]))
         return [next(fingerprints) if post else None for post in posts]
+
+
+def _what_stays(verdict: dict[str, Any], label: str) -> dict[str, Any]:
+    """A mark that overturns a verdict must not pass for its publisher's, so it keeps only the id and the note."""
+    return verdict if verdict["label"] in (label, None) else {"id": verdict["id"], "note": verdict["note"]}
 
 
 def ranked(items: list[Item]) -> list[Item]:

@@ -6,6 +6,7 @@ import regex
 
 # It ends at a space or at Chinese, which follows a link unspaced.
 _LINK = regex.compile(r"(?i)(?:https?:(?:\\?/){2}|pic\.twitter\.com/)[^\s\p{Han}\u3000-\u30ff\uff00-\uffef<>\"“”]*")
+_ELLIPSES = ("…", "...")
 _TRACKING = regex.compile(r"utm_.*|fbclid|gclid|igshid|mibextid")
 # These platforms give each post a link of its own for one address, so such a link says nothing by differing.
 _WRAPPERS = ("t.co/", "t.cn/", "pic.twitter.com/")
@@ -13,9 +14,14 @@ _WRAPPERS = ("t.co/", "t.cn/", "pic.twitter.com/")
 
 def links_in(text: str) -> frozenset[str]:
     """Without what does not change the page: the scheme, "www.", tracking parameters, and punctuation after it."""
-    links = (link.replace("\\/", "/").partition("\\n")[0] for link in _LINK.findall(text))
-    whole = (link for link in links if not link.endswith(("…", "...")))  # A retweet may cut one short.
+    whole = (link for link in _written_links(text) if not link.endswith(_ELLIPSES))
     return frozenset(filter(None, map(_canonical, whole)))
+
+
+def cut_links_in(text: str) -> frozenset[str]:
+    """What is left of those that end in an ellipsis, as where a retweet cuts one short."""
+    cut = (link.rstrip("….") for link in _written_links(text) if link.endswith(_ELLIPSES))
+    return frozenset(filter(None, map(_canonical, cut)))
 
 
 def without_links(text: str) -> str:
@@ -28,6 +34,10 @@ def is_wrapped(link: str) -> bool:
 
 def is_home_page(link: str) -> bool:
     return not set(link) & set("/?#")
+
+
+def _written_links(text: str) -> list[str]:
+    return [link.replace("\\/", "/").partition("\\n")[0] for link in _LINK.findall(text)]
 
 
 def _canonical(link: str) -> str:

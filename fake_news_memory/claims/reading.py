@@ -53,27 +53,33 @@ class ClaimReader:
         """By claim's number: those to cite, and with `at_least` that many of the nearest in any case."""
         hits = {number: self._by_key(post, number) for number in self.finder.by_key(post)}
         hits = {number: hit for number, hit in hits.items() if hit.is_cited}
-        # A copy settles the post, so its near matches are cited without being judged.
-        judged = 0 if any(hit.is_verbatim for hit in hits.values()) else MOST_JUDGED
+        verbatim = [number for number, hit in hits.items() if hit.is_verbatim]
         for place, candidate in enumerate(self.finder.nearest(post, vectors, at_least)[: max(MOST_CITED, at_least)]):
             hit = hits.get(candidate.claim) or TextHit(Text(self.index.claim(candidate.claim)["text"]))
             hit.rank_score = candidate.rank_score
             if not hit.is_verbatim:
                 hit.similarity = _cosine(candidate)
                 if place < MOST_CITED and _is_about(post, hit.claim, candidate):
-                    _cite(hit, post, candidate, is_judged=place < judged)
+                    _cite(hit, post, candidate, is_judged=self._is_worth_judging(candidate.claim, place, verbatim))
             if hit.is_cited or place < at_least:
                 hits[candidate.claim] = hit
         return hits
+
+    def _is_worth_judging(self, claim: int, place: int, verbatim: list[int]) -> bool:
+        """Where the post has a stored claim's very words, only a fake that it also repeats could change its result."""
+        if not verbatim:
+            return place < MOST_JUDGED
+        is_settled = any(map(self.index.is_fake, verbatim))
+        return place <= MOST_JUDGED and not is_settled and self.index.is_fake(claim)
 
     def _by_key(self, post: Text, number: int) -> TextHit:
         row = self.index.claim(number)
         claim = Text(row["text"])
         shared_links = post.links & claim.links
+        if post.links & links_in(row["link"] or "") - claim.links:  # It shares the fact-check itself.
+            return TextHit(claim, Relation.DISPUTES, is_cited=True)
         if has_same_words(post, claim) and (claim.words or shared_links):
             return TextHit(claim, Relation.COPY, similarity=1.0, is_cited=True, is_verbatim=True)
-        if post.links & links_in(row["link"] or ""):  # It shares the fact-check itself.
-            return TextHit(claim, Relation.DISPUTES, is_cited=True)
         if not shared_links:
             return TextHit(claim)
         is_page = not all(map(is_home_page, shared_links))

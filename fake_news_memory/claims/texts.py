@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import dropwhile
 
-from .links import links_in
+from .links import cut_links_in, links_in
 from .normalising import normalise
 from .passages import Passage, passages_of
 from .words import spelled_out, words_of
@@ -48,6 +48,12 @@ class Text:
     @property
     def is_cut_short(self) -> bool:
         return self.normalised.startswith("RT @") and self.written.rstrip().endswith(("…", "..."))
+
+    def links_beyond(self, other: "Text") -> frozenset[str]:
+        """Those that the other text lacks. One that was cut short needs only to open one of the other's."""
+        theirs = other.links | cut_links_in(other.written)
+        cut = {start for start in cut_links_in(self.written) if not any(link.startswith(start) for link in theirs)}
+        return self.links - theirs | cut
 
     def words_after_mentions(self) -> tuple[str, ...]:
         """A reply opens with the names of those that it answers."""

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from difflib import SequenceMatcher
+from itertools import accumulate
 
 import regex
 
@@ -13,7 +14,9 @@ MAX_COMPARED_WORDS = 300
 MAX_SWAPPED_WORDS = 4
 _CLAUSE_END = regex.compile(r"[,:;.!|]+(?:\s|$)|\s[-–—]\s|[。、【】,:!](?=\P{ASCII})")
 # "No, vaccines are safe" is not "No vaccines are safe", and quotes may mock a word.
-_TURNING_MARKS = regex.compile(r',(?!\d)|"')
+_TURNING_MARKS = regex.compile(r',(?!\d)|"|[.!:;。]+(?=\s|\P{ASCII})|\s[-–—]\s')
+_WORDS_FOR_NO = {"no", "not", "non", "não", "nie", "不"}
+_LAST_CREDIT = regex.compile(r"(?i)via (@\w+)\)?$")
 
 Words = tuple[str, ...]
 
@@ -22,17 +25,25 @@ def has_same_words(post: Text, claim: Text) -> bool:
     """As in a retweet, which may be cut short, or a reply that only repeats it."""
     if claim.words in (post.words, post.words_after_mentions()):
         return True
-    kept = post.words[:-1]  # Its last word may be cut.
-    return post.is_cut_short and len(kept) >= OPENING_WORDS and claim.words[: len(kept)] == kept
+    if not post.is_cut_short or len(post.words) <= OPENING_WORDS:
+        return False
+    *kept, cut = post.words
+    following = [*claim.words[len(kept) : len(kept) + 1], "https", "pic.twitter.com"]
+    return list(claim.words[: len(kept)]) == kept and any(word.startswith(cut) for word in following)
 
 
 def has_same_marks(post: Text, claim: Text) -> bool:
-    """For texts with the same words: whether their commas and quotes are in the same places too."""
-    post_clauses, claim_clauses = (_clauses(text.normalised, _TURNING_MARKS) for text in (post, claim))
-    last_words = [[clause[-1] for clause in clauses[:-1]] for clauses in (post_clauses, claim_clauses)]
-    if post.is_cut_short:
-        return last_words[0] == last_words[1][: len(last_words[0])]
-    return last_words[0] == last_words[1]
+    """For texts with the same words: whether their punctuation is in the same places, and a "via" names no one new."""
+    if not set(_LAST_CREDIT.findall(post.normalised)) <= set(_LAST_CREDIT.findall(claim.normalised)):
+        return False
+    ours, theirs = _words_before_marks(post), _words_before_marks(claim)
+    return ours == (theirs[: len(ours)] if post.is_cut_short else theirs)
+
+
+def turns_a_no(post: Text, claim: Text) -> bool:
+    """Whether a "no" ends its clause in one text, and in the other denies what follows."""
+    ours, theirs = (_WORDS_FOR_NO.intersection(_words_before_marks(text)) for text in (post, claim))
+    return bool(ours - theirs) or (bool(theirs - ours) and not post.is_cut_short)
 
 
 def quotes(post: Text, claim: Text) -> bool:
@@ -42,13 +53,11 @@ def quotes(post: Text, claim: Text) -> bool:
 
 def only_passes_on(post: Text, claim: Text) -> bool:
     """Whether the post is the claim, with clauses around it that only call for attention or for sharing."""
-    if post.normalised.count('"') > claim.normalised.count('"') or not quotes(post, claim):
+    if post.normalised.count('"') > claim.normalised.count('"') or not quotes(post, claim) or turns_a_no(post, claim):
         return False
     start = _place_of(claim.words, post.words)
     end = start + len(claim.words)
-    clause_ends = {0}
-    for clause in _clauses(post.normalised, _CLAUSE_END):
-        clause_ends.add(max(clause_ends) + len(clause))
+    clause_ends = set(accumulate(map(len, _clauses(post.normalised, _CLAUSE_END)), initial=0))
     return {start, end} <= clause_ends and is_call_to_share(post.words[:start] + post.words[end:])
 
 
@@ -89,6 +98,10 @@ def _share_a_term(first: list[str], second: list[str]) -> bool:
 
 def _numbers(words: list[str]) -> set[str]:
     return {word.replace(",", "") for word in words if regex.fullmatch(r"[-–.]?\d[\d.,]*|[+\p{Sc}]", word)}
+
+
+def _words_before_marks(text: Text) -> list[str]:
+    return [clause[-1] for clause in _clauses(text.normalised, _TURNING_MARKS)[:-1]]
 
 
 def _clauses(text: str, ends: regex.Pattern[str]) -> list[Words]:

@@ -31,6 +31,9 @@ class ClaimIndex:
     def claim(self, number: int) -> Row:
         return self.db.rows("SELECT * FROM claims WHERE number = ?", number)[0]
 
+    def is_fake(self, claim: int) -> bool:
+        return bool(self.db.rows("SELECT 1 FROM verdicts WHERE claim = ? AND label = 'fake' LIMIT 1", claim))
+
     def outdated(self, count: int) -> list[Row]:
         return self.db.rows("SELECT * FROM claims WHERE index_version < ? LIMIT ?", INDEX_VERSION, count)
 

@@ -1,7 +1,7 @@
 """The label that a fact-checker's rating gives, where it plainly gives one."""
 
 from modeling_shared.posts.labels import LabelReader
-from modeling_shared.posts.post import LABELS, UNLABELLED
+from modeling_shared.posts.post import FAKE, LABELS, UNLABELLED
 
 # Not "Mostly false", "Satire", "Misleading" and the like: what those mean is the desk's own choice.
 PLAINLY_FAKE = [
@@ -32,5 +32,8 @@ _PLAIN_RATINGS = LabelReader(PLAINLY_FAKE, PLAINLY_REAL)
 
 
 def label_of_rating(rating: str | None) -> str | None:
+    # A reason may follow, as in "False: the photo is old". After "True:" it may be a reservation.
+    if rating and _PLAIN_RATINGS.get(rating.partition(":")[0]) == FAKE:
+        return LABELS[FAKE]
     label = _PLAIN_RATINGS.get(rating)
     return None if label is None or label == UNLABELLED else LABELS[label]

@@ -39,7 +39,7 @@ _CLAIM_INDEX = """
 CREATE TABLE claim_vectors (
     number INTEGER PRIMARY KEY AUTOINCREMENT, vector BLOB NOT NULL, claim INTEGER NOT NULL, is_title INTEGER NOT NULL);
 CREATE TABLE claim_keys (key TEXT NOT NULL, claim INTEGER NOT NULL, PRIMARY KEY (key, claim)) WITHOUT ROWID;
-CREATE VIRTUAL TABLE claim_terms USING fts5 (text, title, tokenize = ascii, detail = column);
+CREATE VIRTUAL TABLE claim_terms USING fts5 (text, title, tokenize = ascii);
 CREATE TABLE term_counts (term TEXT PRIMARY KEY, claims INTEGER NOT NULL) WITHOUT ROWID;
 CREATE INDEX claim_vectors_by_claim ON claim_vectors (claim);
 CREATE INDEX claim_keys_by_claim ON claim_keys (claim)

@@ -12,7 +12,7 @@ from dataset_scripts.card import is_dataset
 from dataset_scripts.copies import hash_pictures
 from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.sources.table import label_of, labels_by_file
-from dataset_scripts.tables.records import Record, fold
+from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import ROLES, PostTable
 from dataset_scripts.tables.writing import json_line, without_apostrophe
 from dataset_scripts.times import TimeColumn
@@ -126,12 +126,14 @@ def _label_or_rating(label: int, rating: str | None, labels: LabelReader) -> int
 
 
 def _other_cells(record: Record, table: PostTable, corpus: Corpus) -> dict[str, Any]:
-    """The cells that no role reads, less those that only repeat one."""
-    used = {next(filter(None, map(record.name_of, table.names(role))), None) for role in VERDICT_ROLES}
-    used_texts = {record.cells[name] for name in used if name and isinstance(record.cells[name], str)}
+    """The cells that no role reads, less those that only give one of its values under another of its names."""
+    skipped = set(OWN_KEYS) if all(map(record.has, FIELDS)) else set()  # Of an export, whose verdicts are added anew.
+    for role in VERDICT_ROLES:
+        names = [name for name in map(record.name_of, table.names(role)) if name]
+        skipped.update(names[:1], (name for name in names[1:] if record.cells[name] == record.cells[names[0]]))
     others: dict[str, Any] = {}
     for name, cell in record.cells.items():
-        if name in used or fold(name) in OWN_KEYS or is_blank(cell) or (isinstance(cell, str) and cell in used_texts):
+        if name in skipped or is_blank(cell):
             continue
         if len(json_line(cell)) > MAX_EXTRA_CELL_CHARACTERS:
             corpus.notes[f"have over {MAX_EXTRA_CELL_CHARACTERS:,} characters in {name!r}, which is not kept"] += 1

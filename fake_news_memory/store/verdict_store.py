@@ -196,6 +196,6 @@ def _fields_to_store(verdict: Verdict, earlier: Row | None, replace: bool) -> di
     if earlier and earlier["label"] == verdict.label and _is_about(earlier, verdict.post):
         for name, value in fields_of(earlier).items():
             if name == "date" or not replace:
-                fields[name] = fields[name] or value
+                fields[name] = value | verdict.extra if name == "extra" else fields[name] or value
     fields["date"] = fields["date"] or datetime.date.today().isoformat()
     return fields

@@ -251,10 +251,11 @@ def test_a_replaced_verdict_is_kept_with_who_and_when(memory):
 
 
 def test_a_rating_gives_a_label_only_where_it_is_plain(memory, detect):
-    ratings = {"Pants on Fire!": "fake", "FALSO.": "fake", "True": "real", "Mostly false": None}
+    ratings = {"Pants on Fire!": "fake", "FALSO: é antiga": "fake", "True": "real", "Mostly false": None}
     ids = memory.add({"text": noise(30 + n), "rating": rating, "desk": "health"} for n, rating in enumerate(ratings))
     assert {memory.get(id)["rating"]: memory.get(id)["label"] for id in ids} == ratings
-    assert memory.get(ids[0])["extra"] == {"desk": "health"}
+    memory.add({"text": noise(30), "label": "fake", "region": "north"})
+    assert memory.get(ids[0])["extra"] == {"desk": "health", "region": "north"}
     result = detect(noise(33), memory=memory)
     assert result["evidence"][0]["rating"] == "Mostly false" and result["unsure"]
     assert result["fake_probability"] == detect(noise(33))["fake_probability"]

@@ -11,6 +11,7 @@ from fake_news_memory.claims.words import terms_of
 
 CLAIM = "Ferry tickets contain a chip that records your conversations"
 NOTICE = "Pensions rise +3% to $900 from March. Apply at https://pensions.gov.example/apply"
+LONG = "After three days of repairs at the northern pumping station, tap water there is"
 
 
 def outcome(folder, known, label, post):
@@ -35,6 +36,8 @@ def outcome(folder, known, label, post):
         ("这个医院卖假药", "這個醫院賣假藥"),
         ("ネコがしゃべった", "ﾈｺがしゃべった"),
         ("إغلاق 12 مدرسة", "إغـــلاق ١٢ مَدرسة"),
+        (f"{LONG} poisoned", f"RT @someone: {LONG} poi…"),
+        (f"{LONG} poisoned https://t.co/abcdef", f"RT @someone: {LONG} poisoned https://t.co/ab…"),
         ("Wow", "WOW!"),
         ("https://prize.example/win", "http://www.prize.example/win?utm_source=chat"),
     ],
@@ -52,6 +55,10 @@ def test_what_reads_the_same_is_a_sure_copy(hub, tmp_path, known, post):
         (NOTICE, NOTICE.replace("900", "9.00")),
         (NOTICE, NOTICE.replace("March", "October")),
         ("Rovers defeated Wanderers in the county final", "Wanderers defeated Rovers in the county final"),
+        (NOTICE, NOTICE.replace("pensions.gov", "pensions-gov") + "..."),
+        ("Donate to the harbour relief fund via @harbour", "Donate to the harbour relief fund via @harb0ur"),
+        ("No pupils were hurt in the laboratory fire", "No. Pupils were hurt in the laboratory fire"),
+        (f"{LONG} drinkable again", f"RT @council: {LONG} poisoned..."),
         ("No, seatbelts save lives on motorways", "No seatbelts save lives on motorways"),
         ("शहर में कल से दाल का दाम कम होगा", "शहर में कल से दिल का दाम कम होगा"),
     ],
@@ -67,12 +74,30 @@ def test_a_changed_fact_differs_and_a_real_verdict_does_not_vouch_for_it(hub, tm
         (f"Please share: {CLAIM}", ("repeats", 0.99, True)),
         (f"{CLAIM}?", ("disputes", 0.4, False)),
         (f"{CLAIM} 🤡", ("disputes", 0.4, False)),
+        (f"{CLAIM} https://checks.example/1", ("disputes", 0.4, False)),
         ("See https://checks.example/1", ("disputes", 0.4, False)),
         (noise(2), (None, 0.4, False)),
     ],
 )
 def test_what_is_said_around_a_fake(hub, tmp_path, post, expected):
     assert outcome(tmp_path, CLAIM, "fake", post) == expected
+
+
+@pytest.mark.parametrize(
+    ("known", "post"),
+    [
+        ("No vaccines are safe for small children", "No, vaccines are safe for small children"),
+        ("Look at this https://t.co/aaa111", "Look at this https://t.co/zzz999"),
+    ],
+)
+def test_a_fakes_words_that_say_something_else_do_not_take_its_label(hub, tmp_path, known, post):
+    assert outcome(tmp_path, known, "fake", post)[1:] == (0.4, False)
+
+
+def test_a_real_notice_does_not_shield_the_scam_that_copies_it(hub, tmp_path):
+    scam = NOTICE.replace("pensions.gov", "pensions-gov")
+    Memory(tmp_path).add({"text": f"Good news! {NOTICE.partition(' at ')[0]} at", "label": "fake"})
+    assert outcome(tmp_path, NOTICE, "real", scam)[1:] == (0.8, False)
 
 
 def test_a_claim_at_the_end_of_a_long_forward_is_cited_but_not_sure(hub, tmp_path):
