@@ -16,6 +16,7 @@ REFERENCE = reference_to(MDEBERTA, "deberta-v2")
 OUTCOMES = ("entailment", "neutral", "contradiction")
 MAX_TOKENS = 192
 PAIRS_PER_BATCH = 12
+MAX_RECENT_PAIRS = 10_000
 
 
 class Inference:
@@ -23,6 +24,7 @@ class Inference:
 
     def __init__(self) -> None:
         self.sources = EncoderSources({"inference": REFERENCE})
+        self.recent: dict[tuple[str, str], list[float]] = {}  # A viral post comes again and again.
 
     @cached_property
     def tokenizer(self) -> PreTrainedTokenizerBase:
@@ -44,15 +46,15 @@ class Inference:
 
     def log_probabilities(self, pairs: Sequence[tuple[str, str]]) -> np.ndarray:
         """(pairs, 3): of each of OUTCOMES, for each (premise, hypothesis)."""
-        found: dict[tuple[str, str], list[float]] = {}
-        for batch in in_steps(
-            sorted(set(pairs), key=lambda pair: (len(pair[0]) + len(pair[1]), pair)), PAIRS_PER_BATCH
-        ):
+        if len(self.recent) > MAX_RECENT_PAIRS:
+            self.recent.clear()
+        new_pairs = sorted(set(pairs) - self.recent.keys(), key=lambda pair: (len(pair[0]) + len(pair[1]), pair))
+        for batch in in_steps(new_pairs, PAIRS_PER_BATCH):
             premises, hypotheses = map(list, zip(*batch, strict=True))
             options = {"padding": True, "truncation": True, "max_length": MAX_TOKENS, "split_special_tokens": True}
             inputs = self.tokenizer(premises, hypotheses, return_tensors="pt", **options)
             with fast_kernels(torch.device("cpu")):
                 logits = self.model(**inputs).logits
             columns = [self.model.config.label2id[outcome] for outcome in OUTCOMES]
-            found.update(zip(batch, logits.log_softmax(-1)[:, columns].tolist(), strict=True))
-        return np.array([found[pair] for pair in pairs]).reshape(-1, len(OUTCOMES))
+            self.recent.update(zip(batch, logits.log_softmax(-1)[:, columns].tolist(), strict=True))
+        return np.array([self.recent[pair] for pair in pairs]).reshape(-1, len(OUTCOMES))

@@ -6,6 +6,7 @@ import regex
 
 # It ends at a space or at Chinese, which follows a link unspaced.
 _LINK = regex.compile(r"(?i)(?:https?:(?:\\?/){2}|pic\.twitter\.com/)[^\s\p{Han}\u3000-\u30ff\uff00-\uffef<>\"“”]*")
+_CUT_SCHEME = regex.compile(r"(?<= )(?:h|ht|htt|https?(?::/?)?)…$")
 _ELLIPSES = ("…", "...")
 _TRACKING = regex.compile(r"utm_.*|fbclid|gclid|igshid|mibextid")
 # These platforms give each post a link of its own for one address, so such a link says nothing by differing.
@@ -25,7 +26,7 @@ def cut_links_in(text: str) -> frozenset[str]:
 
 
 def without_links(text: str) -> str:
-    return _LINK.sub(" ", text.replace("\\n", " "))
+    return _LINK.sub(" ", _CUT_SCHEME.sub("", text.replace("\\n", " ")))
 
 
 def is_wrapped(link: str) -> bool:

@@ -28,7 +28,7 @@ def has_same_words(post: Text, claim: Text) -> bool:
     if not post.is_cut_short or len(post.words) <= OPENING_WORDS:
         return False
     *kept, cut = post.words
-    following = [*claim.words[len(kept) : len(kept) + 1], "https", "pic.twitter.com"]
+    following = [*claim.words[len(kept) : len(kept) + 1], "pic.twitter.com"]
     return list(claim.words[: len(kept)]) == kept and any(word.startswith(cut) for word in following)
 
 

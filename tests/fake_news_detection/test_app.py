@@ -75,6 +75,16 @@ def test_a_mark_replaces_an_imported_verdict_and_is_the_label_clicked(desk, file
     assert [item.verdict for item in items] == ["fake", "real"] and len(desk.memory) == 3
 
 
+def test_a_mark_does_not_put_words_in_a_publishers_mouth(desk):
+    check = {"rating": "False", "publisher": "Example Checks", "title": "No", "date": "2020-01-01"}
+    desk.memory.add({"id": "v1", "text": MARKUP, **check})
+    desk.add_verdict(MARKUP, None, "fake", "We agree")
+    assert desk.memory.get("v1").items() >= check.items()
+    desk.add_verdict(MARKUP, None, "real")
+    assert all(desk.memory.get("v1")[key] != value for key, value in check.items())
+    assert desk.memory.history("v1")[-1].items() >= check.items()
+
+
 def test_a_cell_cannot_name_a_file_to_serve_and_errors_name_no_flag(url, tmp_path):
     client, table = Client(url, verbose=False, analytics_enabled=False), tmp_path / "posts.jsonl"
     (tmp_path / "private.txt").write_text("private")

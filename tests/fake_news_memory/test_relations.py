@@ -38,6 +38,7 @@ def outcome(folder, known, label, post):
         ("إغلاق 12 مدرسة", "إغـــلاق ١٢ مَدرسة"),
         (f"{LONG} poisoned", f"RT @someone: {LONG} poi…"),
         (f"{LONG} poisoned https://t.co/abcdef", f"RT @someone: {LONG} poisoned https://t.co/ab…"),
+        (f"{LONG} poisoned https://t.co/abcdef", f"RT @someone: {LONG} poisoned https:/…"),
         ("Wow", "WOW!"),
         ("https://prize.example/win", "http://www.prize.example/win?utm_source=chat"),
     ],
