@@ -15,11 +15,11 @@ from .texts import Text
 from .weights import Weights, load_weights
 from .words import terms_of
 
-BY_TERMS = 40
-BY_VECTOR = 32  # For a passage; each of its sentences brings a quarter as many.
+BY_TERMS = 24
+BY_VECTOR = 16  # For a passage; each of its sentences brings a quarter as many.
 BY_KEY = 10
 # BM25 reads every claim that has a term, so the commonest terms are left out once this many are due.
-MAX_POSTINGS = 6000
+MAX_POSTINGS = 2000
 
 
 class Candidate(NamedTuple):

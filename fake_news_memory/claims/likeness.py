@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
+import torch
 
 # A coverage is the share of one side's terms, by weight, that the other has. "Loose" ones count part of a term too.
 FEATURES = (
@@ -43,15 +44,17 @@ def term_features(post: list[str], claims: Sequence[ClaimTerms], claim_counts: M
     loose = weights * np.maximum(in_post, _shares_of_grams(list(columns), post))
     claim_weight = in_claim @ weights + 1e-6
     post_weight = exact.sum() + 1e-6
+    shared = in_claim @ exact
+    loosely_shared = in_claim @ loose
     return np.column_stack(
         [
             in_text @ exact / (in_text @ weights + 1e-6),
             in_title @ exact / (in_title @ weights + 1e-6),
-            in_claim @ loose / claim_weight,
-            in_claim @ exact / post_weight,
-            np.log1p(in_claim @ exact),
-            np.log1p(in_claim @ loose),
-            in_claim @ loose / np.sqrt(claim_weight * post_weight),
+            loosely_shared / claim_weight,
+            shared / post_weight,
+            np.log1p(shared),
+            np.log1p(loosely_shared),
+            loosely_shared / np.sqrt(claim_weight * post_weight),
             np.log1p(claim_weight),
         ]
     )
@@ -62,9 +65,9 @@ def vector_features(queries: np.ndarray, claims: np.ndarray, adapter: np.ndarray
 
     `queries` are the passage's vector and then its sentences'. `claims` is (claims, 2, width): texts and titles.
     """
-    cosines = claims @ queries.T
-    adapted_claims = unit(claims.sum(1) @ adapter)
-    adapted_passage = unit(queries[0] @ adapter)
+    cosines = _product(claims, queries.T)
+    adapted_claims = unit(_product(claims.sum(1), adapter))
+    adapted_passage = unit(_product(queries[0], adapter))
     return np.column_stack([cosines[:, 0, 0], cosines[:, 1, 0], cosines.max((1, 2)), adapted_claims @ adapted_passage])
 
 
@@ -72,10 +75,18 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
+def _product(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """By torch, whose threads are awake from encoding. NumPy's own would fight them for the cores."""
+    return (torch.from_numpy(left) @ torch.from_numpy(right)).numpy()
+
+
 def _shares_of_grams(terms: list[str], post: list[str]) -> np.ndarray:
     """How much of each term's spelling the post has: in another form of the word, a typo, or words run together."""
     post_grams = set().union(_grams("".join(post)), *map(_cached_grams, post))
-    shares = np.array([len(_cached_grams(term) & post_grams) / len(_cached_grams(term)) for term in terms])
+    shares = np.zeros(len(terms))
+    for place, grams in enumerate(map(_cached_grams, terms)):
+        if not grams.isdisjoint(post_grams):
+            shares[place] = len(grams & post_grams) / len(grams)
     return shares**2  # A few shared letters are chance.
 
 

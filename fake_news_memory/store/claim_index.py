@@ -24,6 +24,8 @@ class IndexEntry(NamedTuple):
 class ClaimIndex:
     def __init__(self, db: Database) -> None:
         self.db = db
+        self._counts: dict[str, int] = {}  # Of the terms that were read since `_revision`.
+        self._revision: object = None
 
     def has(self, digest: str) -> bool:
         return bool(self.db.rows("SELECT 1 FROM claims WHERE digest = ? AND index_version = ?", digest, INDEX_VERSION))
@@ -79,8 +81,14 @@ class ClaimIndex:
 
     def claim_counts(self, terms: Iterable[str]) -> dict[str, int]:
         """How many claims have each term, for those that any has. The empty term counts them all."""
+        if (revision := self.db.revision()) != self._revision:
+            self._counts = {}
+            self._revision = revision
+        wanted = ["", *terms]
+        unread = [term for term in wanted if term not in self._counts]
         query = "SELECT term, claims FROM term_counts WHERE term IN (SELECT value FROM json_each(?))"
-        return {row["term"]: row["claims"] for row in self.db.rows(query, json.dumps(["", *terms]))}
+        self._counts.update(map(tuple, self.db.rows(query, json.dumps(unread))))
+        return {term: self._counts[term] for term in wanted if term in self._counts}
 
     def terms_of(self, claims: Sequence[int]) -> dict[int, tuple[list[str], list[str]]]:
         query = "SELECT rowid, text, title FROM claim_terms WHERE rowid IN (SELECT value FROM json_each(?))"

@@ -15,6 +15,7 @@ from .schema import FORMAT_VERSION, create_tables, migrate_from_1
 
 FILE_NAME = "verdicts.sqlite"
 WAIT_SECONDS = 120
+CACHE_KIBIBYTES = 65_536
 
 
 class Database:
@@ -31,6 +32,7 @@ class Database:
             self.connection.row_factory = sqlite3.Row
             # A rollback journal, not WAL: what is removed then lingers in no other file.
             self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            self.connection.execute(f"PRAGMA cache_size = -{CACHE_KIBIBYTES}")
         self._check_whole()
         self._bring_up_to_date()
 
@@ -51,6 +53,10 @@ class Database:
     def column(self, query: str, *values: object) -> list:
         """The first value of each row."""
         return [row[0] for row in self.rows(query, *values)]
+
+    def revision(self) -> tuple[int, int]:
+        """Changes with every write, by this connection or another."""
+        return self.column("PRAGMA data_version")[0], self.connection.total_changes
 
     def _create(self) -> None:
         """The file appears whole, so an empty one is known to be damaged."""

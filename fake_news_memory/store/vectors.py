@@ -39,15 +39,16 @@ class StoredVectors:
         self._read_new_rows()
         if not self.numbers:
             return []
-        pairs = []
+        found = []
         for query, code in enumerate(_codes(queries).T):
-            places = torch.from_numpy(self._shortlist(code, max(SHORTLIST, count)))
-            cosines = (self.vectors.index_select(0, places) @ queries[query].half()).float().clamp(max=1)
-            best = cosines.topk(min(count, len(places)))
-            for place, cosine in zip(places[best.indices].tolist(), best.values.tolist(), strict=True):
-                if cosine >= min_cosine:
-                    pairs.append(Pair(query, self.numbers[place], cosine))
-        return sorted(pairs, key=lambda pair: -pair.cosine)[:count]
+            places = self._shortlist(code, max(SHORTLIST, count))
+            cosines = (self.vectors.index_select(0, torch.from_numpy(places)).float() @ queries[query]).numpy()
+            is_near = cosines >= min_cosine
+            found.append((np.full(is_near.sum(), query), places[is_near], cosines[is_near].clip(max=1)))
+        columns = [np.concatenate(parts) for parts in zip(*found, strict=True)]
+        best = np.argsort(-columns[-1], kind="stable")[:count]
+        rows = zip(*(column[best].tolist() for column in columns), strict=True)
+        return [Pair(query, self.numbers[place], cosine) for query, place, cosine in rows]
 
     def _shortlist(self, code: np.ndarray, size: int) -> np.ndarray:
         distances = np.zeros(len(self.numbers), np.int16)
