@@ -23,6 +23,11 @@ def pytest_addoption(parser):
     parser.addoption("--real-models", action="store_true", help="also run the tests that download pretrained models")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest tests start first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: not item.get_closest_marker("real_models"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("real_models") and not item.config.getoption("--real-models"):
         pytest.skip("downloads pretrained models; pass --real-models")

@@ -10,7 +10,7 @@ from torch import Tensor
 from .database import Database
 
 ROWS_PER_READ = 8192
-CODE_WORDS = 6  # Of 64 bits.
+CODE_WORDS = 4  # Of 64 bits.
 SHORTLIST = 1024
 
 
@@ -23,8 +23,8 @@ class Pair(NamedTuple):
 class StoredVectors:
     """Finds the nearest vectors in a table.
 
-    Each vector also has a code: its side of 384 random planes. Two codes differ in proportion to the angle, so a scan
-    of the codes, a sixteenth of the bytes, shortlists the vectors whose cosines are worth computing.
+    Each vector also has a code: its side of 256 random planes. Two codes differ in proportion to the angle, so a scan
+    of the codes, a 24th of the bytes, shortlists the vectors whose cosines are worth computing.
     """
 
     def __init__(self, db: Database, table: str) -> None:
