@@ -3,21 +3,21 @@
 from collections.abc import Iterator
 from typing import Any
 
-Object = dict[str, Any]
+from .json_values import Object, as_list, objects_in
 
 _JSON_LD_KEYS = {"@context", "@type", "@graph", "reviewRating"}
 # In a table these name the post's own picture, id and label. In a review they are the article's.
 _POST_COLUMNS = {"image", "file_name", "id", "label"}
 
 
-def rows_of_fact_checks(document: object) -> tuple[str, list[Object]] | None:
+def rows_of_fact_checks(document: object) -> tuple[str, list[Any]] | None:
     """The keys that lead to the fact-checks, and a row for each. None for JSON that holds none."""
-    linked_data = [node for node in _objects(document) if node.keys() & _JSON_LD_KEYS]
+    linked_data = [node for node in objects_in(document) if node.keys() & _JSON_LD_KEYS]
     if reviews := list(_claim_reviews(linked_data)):
         return "", [_claim_review_row(review) for review in reviews]
     if isinstance(document, dict):
-        claims = _objects(document.get("claims", document))
-        if any("claimReview" in claim for claim in claims):
+        claims = as_list(document.get("claims", document))
+        if any("claimReview" in claim for claim in objects_in(claims)):
             return "claims.", [row for claim in claims for row in _google_rows(claim)]
     return None
 
@@ -30,7 +30,7 @@ def _claim_reviews(nodes: list[Object]) -> Iterator[Object]:
         if "claimReviewed" in node or "ClaimReview" in str(node.get("@type")):
             yield node
         else:
-            waiting += reversed([child for value in node.values() for child in _objects(value)])
+            waiting += reversed([child for value in node.values() for child in objects_in(value)])
 
 
 def _claim_review_row(review: Object) -> Object:
@@ -46,10 +46,13 @@ def _claim_review_row(review: Object) -> Object:
     return _row(fields, {key: value for key, value in review.items() if key not in ("@context", "@type")})
 
 
-def _google_rows(claim: Object) -> Iterator[Object]:
-    """One claim may have been checked by several publishers."""
-    for review in _objects(claim.get("claimReview")) or [{}]:
-        sites = [publisher.get("site") for publisher in _objects(review.get("publisher"))]
+def _google_rows(claim: object) -> Iterator[object]:
+    """One claim may have been checked by several publishers. A stray value stays, to be reported as a bad row."""
+    if not isinstance(claim, dict):
+        yield claim
+        return
+    for review in objects_in(claim.get("claimReview")) or [{}]:
+        sites = [publisher.get("site") for publisher in objects_in(review.get("publisher"))]
         fields = {
             "text": claim.get("text"),
             "title": review.get("title"),
@@ -70,7 +73,7 @@ def _row(fields: Object, original: Object) -> Object:
 
 def _rating(value: object) -> str | None:
     """In words where the publisher gives them, or else as a mark such as "1/5"."""
-    for rating in _objects(value):
+    for rating in objects_in(value):
         mark = "/".join(filter(None, (_name(rating.get(key)) for key in ("ratingValue", "bestRating"))))
         return _name(rating.get("alternateName")) or _name(rating.get("name")) or mark or None
     return _name(value)
@@ -78,10 +81,5 @@ def _rating(value: object) -> str | None:
 
 def _name(value: object) -> str | None:
     """JSON-LD may give a value as itself, in an object, or in a list of either."""
-    items = value if isinstance(value, list) else [value]
-    names = [item.get("name", item.get("@value")) if isinstance(item, dict) else item for item in items]
+    names = [item.get("name", item.get("@value")) if isinstance(item, dict) else item for item in as_list(value)]
     return ", ".join(str(name).strip() for name in names if isinstance(name, str | int | float)) or None
-
-
-def _objects(value: object) -> list[Object]:
-    return [item for item in (value if isinstance(value, list) else [value]) if isinstance(item, dict)]

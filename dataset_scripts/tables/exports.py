@@ -2,19 +2,20 @@
 
 from typing import Any
 
-Object = dict[str, Any]
+from .json_values import Object, as_list, as_object, objects_in
 
 # Telegram writes this in place of the path of a photo that was not downloaded.
 _FILE_LEFT_OUT = "(File "
 
 
-def rows_of_export(document: Object) -> tuple[str, list[Object]] | None:
-    """The keys that lead to the posts, and the posts. None for JSON from anywhere else."""
+def rows_of_export(document: Object) -> tuple[str, list[Any]] | None:
+    """The keys that lead to the posts, and the posts, with any stray value. None for JSON from anywhere else."""
     if (tweets := _tweets(document)) is not None:
         return "data.", tweets
-    messages = [message for chat in _telegram_chats(document) for message in _objects(chat.get("messages"))]
+    items = [item for chat in _telegram_chats(document) for item in as_list(chat.get("messages", []))]
+    messages = objects_in(items)
     if messages and all(message.get("type") in ("message", "service") and "text" in message for message in messages):
-        return "messages.", [_telegram_row(message) for message in messages]
+        return "messages.", [_telegram_row(item) if isinstance(item, dict) else item for item in items]
     return None
 
 
@@ -26,37 +27,37 @@ def undo_meta_escaping(text: str) -> str:
         return text
 
 
-def _tweets(page: Object) -> list[Object] | None:
+def _tweets(page: Object) -> list[Any] | None:
     """Of one answer of the X API v2."""
     if "data" not in page:
         is_empty_page = isinstance(page.get("meta"), dict) and page["meta"].get("result_count") == 0
         return [] if is_empty_page else None
-    tweets = _objects(page["data"])
+    tweets = objects_in(page["data"])
     is_from_x = page.keys() & {"includes", "meta"} or any("edit_history_tweet_ids" in tweet for tweet in tweets)
     if not (is_from_x and tweets and all("id" in tweet and "text" in tweet for tweet in tweets)):
         return None
-    includes = _object(page.get("includes"))
-    originals = {str(tweet.get("id")): tweet for tweet in _objects(includes.get("tweets"))}
-    photos = {str(media.get("media_key")): media.get("url") for media in _objects(includes.get("media"))}
-    return [_tweet_row(tweet, originals, photos) for tweet in tweets]
+    includes = as_object(page.get("includes"))
+    originals = {str(tweet.get("id")): tweet for tweet in objects_in(includes.get("tweets"))}
+    photos = {str(media.get("media_key")): media.get("url") for media in objects_in(includes.get("media"))}
+    return [_tweet_row(item, originals, photos) if isinstance(item, dict) else item for item in as_list(page["data"])]
 
 
 def _tweet_row(tweet: Object, originals: dict[str, Object], photos: dict[str, str | None]) -> Object:
     """`text` is cut short in a retweet, and in a long post. The whole is in the original, or in `note_tweet`."""
     source = tweet
-    for reference in _objects(tweet.get("referenced_tweets")):
+    for reference in objects_in(tweet.get("referenced_tweets")):
         if reference.get("type") == "retweeted":
             source = originals.get(str(reference.get("id")), tweet)
-    text = _object(source.get("note_tweet")).get("text") or source.get("text")
-    media_keys = _object(source.get("attachments")).get("media_keys")
+    text = as_object(source.get("note_tweet")).get("text") or source.get("text")
+    media_keys = as_object(source.get("attachments")).get("media_keys")
     urls = [photos.get(str(key)) for key in media_keys] if isinstance(media_keys, list) else []
     return {**tweet, "text": text, "photo_urls": [url for url in urls if url]}
 
 
 def _telegram_chats(document: Object) -> list[Object]:
     """Telegram Desktop exports one chat, or all of an account's."""
-    lists = [_object(document.get(name)).get("list") for name in ("chats", "left_chats")]
-    return [document, *(chat for chats in lists for chat in _objects(chats))]
+    lists = [as_object(document.get(name)).get("list") for name in ("chats", "left_chats")]
+    return [document, *(chat for chats in lists for chat in objects_in(chats))]
 
 
 def _telegram_row(message: Object) -> Object:
@@ -67,13 +68,3 @@ def _telegram_row(message: Object) -> Object:
     photo = message.get("photo")
     is_here = isinstance(photo, str) and not photo.startswith(_FILE_LEFT_OUT)
     return {"image": photo if is_here else None, **message, "text": text}
-
-
-def _object(value: object) -> Object:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: object) -> list[Object]:
-    """A list of objects as it is, one object in a list, and nothing for anything else."""
-    items: list[Any] = value if isinstance(value, list) else [value]
-    return items if all(isinstance(item, dict) for item in items) else []

@@ -10,13 +10,12 @@ from typing import Any
 from .claim_reviews import rows_of_fact_checks
 from .errors import TableError
 from .exports import rows_of_export
+from .json_values import Object
 from .records import Record, TableOptions
 from .text_files import lines_of, open_text
 
 MAX_DOCUMENT_CHARACTERS = 500_000_000
 MAX_DEPTH = 100
-
-Object = dict[str, Any]
 
 
 def read_json(path: Path, options: TableOptions) -> Iterator[Record]:

@@ -53,24 +53,24 @@ class ClaimReader:
         """By claim's number: those to cite, and with `at_least` that many of the nearest in any case."""
         hits = {number: self._by_key(post, number) for number in self.finder.by_key(post)}
         hits = {number: hit for number, hit in hits.items() if hit.is_cited}
-        verbatim = [number for number, hit in hits.items() if hit.is_verbatim]
+        verbatim_are_fake = [self.index.is_fake(number) for number, hit in hits.items() if hit.is_verbatim]
         for place, candidate in enumerate(self.finder.nearest(post, vectors, at_least)[: max(MOST_CITED, at_least)]):
             hit = hits.get(candidate.claim) or TextHit(Text(self.index.claim(candidate.claim)["text"]))
             hit.rank_score = candidate.rank_score
             if not hit.is_verbatim:
                 hit.similarity = _cosine(candidate)
                 if place < MOST_CITED and _is_about(post, hit.claim, candidate):
-                    _cite(hit, post, candidate, is_judged=self._is_worth_judging(candidate.claim, place, verbatim))
+                    is_judged = self._is_worth_judging(candidate.claim, place, verbatim_are_fake)
+                    _cite(hit, post, candidate, is_judged)
             if hit.is_cited or place < at_least:
                 hits[candidate.claim] = hit
         return hits
 
-    def _is_worth_judging(self, claim: int, place: int, verbatim: list[int]) -> bool:
+    def _is_worth_judging(self, claim: int, place: int, verbatim_are_fake: list[bool]) -> bool:
         """Where the post has a stored claim's very words, only a fake that it also repeats could change its result."""
-        if not verbatim:
+        if not verbatim_are_fake:
             return place < MOST_JUDGED
-        is_settled = any(map(self.index.is_fake, verbatim))
-        return place <= MOST_JUDGED and not is_settled and self.index.is_fake(claim)
+        return place <= MOST_JUDGED and not any(verbatim_are_fake) and self.index.is_fake(claim)
 
     def _by_key(self, post: Text, number: int) -> TextHit:
         row = self.index.claim(number)

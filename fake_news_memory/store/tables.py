@@ -17,11 +17,10 @@ from dataset_scripts.tables.table_posts import ROLES, PostTable
 from dataset_scripts.tables.writing import json_line, without_apostrophe
 from dataset_scripts.times import TimeColumn
 from modeling_shared.posts.labels import OUR_LABELS, LabelReader
-from modeling_shared.posts.post import LABELS, UNLABELLED
+from modeling_shared.posts.post import UNLABELLED
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
 
-from .ratings import label_of_rating
 from .verdicts import FIELDS, OWN_KEYS, Verdict
 
 # The names that each column has in the usual archives. The first that a table has is read.
@@ -39,6 +38,8 @@ VERDICT_ROLES = {
 }
 MAX_EXTRA_CELL_CHARACTERS = 10_000
 SHOWN_NAMES = 8
+# Of memory formats 1 and 2.
+_EXPORT_COLUMNS = ([*FIELDS[:6], "image"], [*FIELDS, "added_by", "added_at", "image"])
 
 
 def read_verdicts(
@@ -60,11 +61,12 @@ def read_verdicts(
             given = {"id": row.id, "text": row.text, "image": row.picture, "label": row.label, **row.columns}
             verdict = Verdict.of({**given, "date": _date_of(row, dates, corpus)})
             origin, earlier = by_id.get(verdict.id, (None, None))
-            if earlier and not row.id and (suffix := _what_tells_apart(verdict, earlier)):
+            while earlier and not row.id and (suffix := _what_tells_apart(verdict, earlier)):
                 verdict = dataclasses.replace(verdict, id=f"{verdict.id}-{suffix}")
-            elif earlier and earlier.post.identity() != verdict.post.identity() and not replace:
+                origin, earlier = by_id.get(verdict.id, (None, None))
+            if earlier and earlier.post.identity() != verdict.post.identity() and not replace:
                 raise PostError(f"the id {verdict.id!r} is that of another post, on {origin}; give each its own")
-            elif earlier:
+            if earlier:
                 corpus.notes["repeat an earlier row's id (or, without one, its post), and replace it"] += 1
             by_id[verdict.id] = (row.origin, verdict)
     _note_what_has_no_meaning([verdict for _, verdict in by_id.values()], corpus)
@@ -81,7 +83,9 @@ def _read_rows(table: PostTable, labels: LabelReader, label: int | None) -> Corp
             if _is_our_export(record):
                 record.cells = {name: without_apostrophe(cell) for name, cell in record.cells.items()}
             rating = _rating_of(record, table)
-            own_label = _label_or_rating(label_of(record, table, labels, file_labels, corpus), rating, labels)
+            own_label = label_of(record, table, labels, file_labels, corpus)
+            if own_label == UNLABELLED and (named := labels.get(rating)) is not None:
+                own_label = named
             if own_label == UNLABELLED and not rating:
                 corpus.notes["have no label or rating, and are not added"] += 1
                 continue
@@ -103,9 +107,7 @@ def _read_rows(table: PostTable, labels: LabelReader, label: int | None) -> Corp
 
 
 def _is_our_export(record: Record) -> bool:
-    """Every release's export opens with the same six columns, and ends with the picture."""
-    names = list(record.cells)
-    return record.file.suffix.lower() == ".csv" and names[:6] == list(FIELDS[:6]) and names[-1] == "image"
+    return record.file.suffix.lower() == ".csv" and list(record.cells) in _EXPORT_COLUMNS
 
 
 def _rating_of(record: Record, table: PostTable) -> str | None:
@@ -113,16 +115,6 @@ def _rating_of(record: Record, table: PostTable) -> str | None:
     label = record.get(*table.names("label"))
     is_in_own_words = isinstance(label, str) and OUR_LABELS.get(label) is None
     return record.string(*table.names("rating")) or (label if is_in_own_words else None)
-
-
-def _label_or_rating(label: int, rating: str | None, labels: LabelReader) -> int:
-    """A row's label, or else the one that its rating gives: by the user's word, or plainly."""
-    if label != UNLABELLED:
-        return label
-    if (named := labels.get(rating)) is not None:
-        return named
-    plain = label_of_rating(rating)
-    return LABELS.index(plain) if plain else UNLABELLED
 
 
 def _other_cells(record: Record, table: PostTable, corpus: Corpus) -> dict[str, Any]:

@@ -81,3 +81,17 @@ def test_deep_nesting_costs_its_row(read):
     deep = json.loads("[" * 600 + "]" * 600)
     corpus = read([{"text": "a"}, {"text": "b", "extra": deep}])
     assert (posts(corpus), corpus.left_out) == ([("row-1", "a")], [("a.json record 2", "nested more than 100 deep")])
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"claims": [{"text": "A ferry sank", "claimReview": [{"textualRating": "False"}]}, "stray"]},
+        {"data": [{"id": "1", "text": "A ferry sank"}, "stray"], "meta": {}},
+        {"messages": [{"id": 1, "type": "message", "text": ["A ferry ", {"text": "sank"}]}, "stray"]},
+    ],
+)
+def test_a_stray_value_among_the_posts_is_reported(read, document):
+    corpus = read(document)
+    assert [row.text for row in corpus.rows] == ["A ferry sank"]
+    assert corpus.left_out == [("a.json record 2", "not a JSON object")]

@@ -215,3 +215,17 @@ def test_history_shows_what_a_new_sheet_replaced(memory, tmp_path):
     (earlier,) = json_lines(memory("history", "a").out)
     assert (earlier["rating"], earlier["added_by"], earlier["replaced_by"]) == ("True", "day desk", "night desk")
     assert "no verdict has the id 'b'" in memory("history", "b", code=1).err
+
+
+def test_a_third_row_on_one_post_does_not_silently_replace_the_second(memory, tmp_path):
+    checks = [("a", "fake"), ("b", "fake"), ("b", "real"), ("b", "real")]
+    rows = [{"text": noise(1), "link": f"https://example.org/{page}", "label": label} for page, label in checks]
+    said = memory("add", write_csv(tmp_path / "checks.csv", rows))
+    assert sorted((one["link"][-1], one["label"]) for one in json_lines(memory("list").out)) == checks[:3]
+    assert "replace it" in said.err
+
+
+def test_a_table_that_only_resembles_an_export_keeps_its_apostrophes(memory, tmp_path):
+    row = {"id": 1, "label": "fake", "text": "'=a", "date": "", "note": "", "link": "", "desk": "b", "image": ""}
+    memory("add", write_csv(tmp_path / "own.csv", [row]))
+    assert json_lines(memory("list").out)[0]["text"] == "'=a"
