@@ -17,7 +17,7 @@ import torch
 from dataset_scripts.corpus import Row
 from fake_news_detection.training.graph_task import GraphTask
 from fake_news_detection.training.hardware import make_accelerator
-from fake_news_detection.training.loop import fit
+from fake_news_detection.training.loop import Trainee, fit
 from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
@@ -81,7 +81,7 @@ def main() -> None:
     model = GLPNLLMModel(GLPNLLMConfig(encoders={"clip": {"width": WIDTH}}, **options.settings_for(GLPNLLMConfig)))
     store.model = model
     graph_seconds, task = timed(lambda: GraphTask(model, train, cast(FeatureStore, store), options))
-    training_seconds, progress = timed(lambda: fit(task, validation, options, make_accelerator(options)))
+    training_seconds, progress = timed(lambda: fit([Trainee(task, validation)], options, make_accelerator(options)))
     alone = [timed(partial(task.margins, [row])) for row in test]
     milliseconds = [1000 * seconds for seconds, _ in alone]
     accuracy = np.mean([(margin[0] > 0) == row.label for (_, margin), row in zip(alone, test, strict=True)])

@@ -12,7 +12,6 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from modeling_shared.posts.pictures import DECODING_THREADS, Picture
-from modeling_shared.posts.post import clean_text
 from modeling_shared.posts.post_error import PostError
 
 from .corpus import Row
@@ -43,7 +42,7 @@ class Copies:
     def __init__(self, rows: Sequence[Row], hashes: PictureHashes | None = None) -> None:
         if hashes is None:
             hashes = hash_pictures(row.picture for row in rows)
-        self.texts = [clean_text(row.text) for row in rows]
+        self.texts = [row.post().text for row in rows]
         self.exact_text = number_alike([text or None for text in self.texts])
         self.exact_image = number_alike([row.picture for row in rows])
 
@@ -59,7 +58,7 @@ def copy_units(rows: Sequence[Row]) -> np.ndarray:
     A row goes with the rows that have its picture, or with the near-copies of its text where those are more.
     """
     by_picture = number_alike([row.picture for row in rows])
-    by_text = _near_texts(rows, [clean_text(row.text) for row in rows])
+    by_text = _near_texts(rows, [row.post().text for row in rows])
     has_picture = np.array([row.picture is not None for row in rows], dtype=bool)
     follows_picture = has_picture & (cluster_sizes(by_picture) >= cluster_sizes(by_text))
     units = np.where(follows_picture, by_picture, len(rows) + by_text)  # Offset, so that the two never collide.

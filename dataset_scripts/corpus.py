@@ -34,9 +34,13 @@ class Row:
     origin: str = ""
     time: Any = None
     unstored: dict[str, Any] = field(default_factory=dict)
+    # The text that was last cleaned, and the result. Training asks for it dozens of times.
+    _cleaned: tuple[str, str] = field(default=("", ""), init=False, repr=False, compare=False)
 
     def post(self) -> Post:
-        return Post(clean_text(self.text), self.picture)
+        if self._cleaned[0] != self.text:
+            self._cleaned = (self.text, clean_text(self.text))
+        return Post(self._cleaned[1], self.picture)
 
 
 @dataclass

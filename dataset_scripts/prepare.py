@@ -17,6 +17,7 @@ from .splits import TEST_SIZE, VALIDATION_SIZE, assign_splits
 from .storage import lock_dataset, read_dataset, write_dataset
 from .tables.writing import write_table, written_columns
 from .teacher.earlier_answers import keep_answers
+from .times import TIME_COLUMN, keep_times
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ def read_prepared(folder: Path) -> Corpus:
     corpus = read_dataset(folder)
     for row in corpus.rows:
         row.origin = f"row {row.id}"
-        row.time = row.columns.get("time")
+        row.time = row.columns.get(TIME_COLUMN)
     return corpus
 
 
@@ -65,6 +66,8 @@ def prepare(
     copies = Copies(corpus.rows, hashes)
     split_description = assign_splits(corpus.rows, copies.groups, strategy, seed, test_size, validation_size)
     _warn_of_missing_labels(corpus)
+    if "source" not in corpus.about:
+        keep_times(corpus)
     with lock_dataset(output):
         if is_dataset(output):
             keep_answers(corpus, output)

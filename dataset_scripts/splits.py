@@ -5,7 +5,7 @@ import numpy as np
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .copies import copy_weights, number_alike
-from .corpus import Row
+from .corpus import Corpus, Row
 from .times import read_times
 
 STRATEGIES = ("auto", "grouped", "event", "time", "random")
@@ -58,6 +58,13 @@ def assign_splits(
     if strategy == "time":
         return "by time"
     return f"{'grouped' if strategy == 'auto' else strategy}, seed {seed}"
+
+
+def has_own_validation(corpus: Corpus) -> bool:
+    """Whether the source or the user chose its validation rows. Those that we drew by group are nobody's choice."""
+    how = corpus.about.get("split", "")
+    is_drawn_by_group = how.startswith(("grouped", "random")) or "validation" in how
+    return bool(corpus.split("validation")) and not is_drawn_by_group
 
 
 def draw_groups(

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from datetime import UTC, date, datetime, timedelta
 
 import numpy as np
@@ -12,8 +13,9 @@ from dateutil.parser import parse
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
 
-from .corpus import Row
+from .corpus import Corpus, Row
 
+TIME_COLUMN = "time"
 MAX_CHARACTERS = 100
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 # Hours from UTC. CST, IST and BST are missing because each names several zones.
@@ -92,6 +94,27 @@ def read_times(rows: list[Row]) -> np.ndarray:
         except PostError as error:
             raise ValueError(f"{row.origin}: {error}") from None
     return np.array(seconds)
+
+
+def keep_times(corpus: Corpus) -> None:
+    """Put the rows' times in the column "time", in UTC, if every one can be read. Training validates by them."""
+    if any(TIME_COLUMN in row.columns for row in corpus.rows) or all(is_blank(row.time) for row in corpus.rows):
+        return
+    try:
+        times = [datetime.fromtimestamp(seconds, UTC) for seconds in read_times(corpus.rows)]
+    except (ValueError, OverflowError):
+        corpus.notes["keep no time, since some are missing or unclear"] = len(corpus.rows)
+        return
+    for row, time in zip(corpus.rows, times, strict=True):
+        row.columns[TIME_COLUMN] = time.isoformat()
+
+
+def stored_times(rows: list[Row]) -> np.ndarray | None:
+    """The column "time" in seconds since 1970, or None unless every row has one that can be read."""
+    try:
+        return read_times([replace(row, time=row.columns.get(TIME_COLUMN)) for row in rows])
+    except ValueError:
+        return None
 
 
 def _respelled(value: object) -> str:

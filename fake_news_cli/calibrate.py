@@ -20,6 +20,6 @@ def main(argv: list[str]) -> None:
     posts = open_table(args.file, args)
     labels = LabelReader(args.fake_label, args.real_label)
 
-    from fake_news_detection.training.recalibration import recalibrate
+    from fake_news_detection.trust.recalibration import recalibrate
 
     recalibrate(args.model, posts, labels, args.output, args.device, args.target_error)

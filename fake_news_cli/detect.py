@@ -71,7 +71,7 @@ def main(argv: list[str]) -> None:
     opinion = SecondOpinion(*open_teacher(args.teacher, args)) if args.teacher else None
     with table_results(table, options, opinion) as results:
         if results is not None:
-            reported = _reporting(results, total)
+            reported = _reporting(results, total, says_why_unsure=bool(args.output) or not sys.stdout.isatty())
             _write(by_risk(reported) if args.sort == "risk" else reported, table, args)
 
 
@@ -95,17 +95,22 @@ def _write(results: Iterable[Result], table: PostTable, args: argparse.Namespace
             print(json_line(result), flush=True)
 
 
-def _reporting(results: Iterator[Result], total: int) -> Iterator[Result]:
+def _reporting(results: Iterator[Result], total: int, says_why_unsure: bool) -> Iterator[Result]:
     failed = 0
     warnings: Counter[str] = Counter()
+    reasons: Counter[str] = Counter()
     for result in tqdm(results, desc="Scoring", unit=" posts", total=total, delay=2, mininterval=1):
         warnings.update(result["warnings"])
+        if reason := result.get("unsure_reason"):
+            reasons[reason] += 1
         if "error" in result:
             failed += 1
             tqdm.write(f"error: {printable(result['error'])}", file=sys.stderr)
         yield result
     for warning, count in warnings.most_common():
         logger.warning("warning: %s (%d of %d rows)", warning, count, total)
+    for reason, count in reasons.most_common() if says_why_unsure else ():
+        logger.info("Unsure of %d of %d rows: %s", count, total, reason)
     if failed == total:
         raise ValueError("no row could be scored")
     if failed:
@@ -113,23 +118,32 @@ def _reporting(results: Iterator[Result], total: int) -> Iterator[Result]:
 
 
 def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> None:
-    header, rows = ["id", "label", "P(fake)", "unsure", *["matches"] * with_evidence, "text"], []
+    header = ["id", "label", "P(fake)", "unsure", "text", *["earlier verdict"] * with_evidence]
+    rows = []
+    notes: dict[str, int] = {}
     for number, result in enumerate(results, 1):
         text = result.get("error") or Record("", result).get(*posts.names("text")) or ""
-        cells = [
-            result.get("id", number),
-            result["label"] or "error",
-            "" if "error" in result else f"{result['fake_probability']:.2f}",
-            _why_unsure(result) if result["unsure"] else "",
-            *[", ".join(f"{one['id']} ({one['relation']})" for one in result["evidence"][:3])] * with_evidence,
-            str(text)[:200],
-        ]
+        unsure = "yes" if result["unsure"] else "no"
+        if reason := result.get("unsure_reason"):
+            unsure += f" [{notes.setdefault(reason, len(notes) + 1)}]"
+        probability = "" if "error" in result else f"{result['fake_probability']:.2f}"
+        cells = [result.get("id", number), result["label"] or "error", probability, unsure, str(text)[:200]]
+        if with_evidence:
+            cells.append(_cite(result["evidence"]))
         rows.append(cells)
         if "llm" in result:
-            rows.append([""] * (len(header) - 1) + [f"LLM ({result['llm']['model']}): {result['llm']['reasoning']}"])
+            rows.append(["", "", "", "", f"LLM ({result['llm']['model']}): {result['llm']['reasoning']}"])
     show_table(header, rows)
+    for reason, note in notes.items():
+        print(f"[{note}] {reason}")
 
 
-def _why_unsure(result: Result) -> str:
-    kinds = ["words" if kind == "language" else kind for kind in result.get("unfamiliar", [])]
-    return ", ".join(f"new {kind}" for kind in kinds) or "yes"
+def _cite(evidence: list[dict[str, Any]]) -> str:
+    """The best match with its fact-check, and the next by their ids."""
+    if not evidence:
+        return ""
+    best = evidence[0]
+    heading = f"{best['id']} ({best['relation']}), {best['rating'] or best['label']}"
+    others = [f"also {one['id']} ({one['relation']})" for one in evidence[1:3]]
+    parts = [heading, best["title"] or best["note"], best["link"], *others]
+    return "; ".join(part[:200] for part in parts if part)

@@ -11,6 +11,12 @@ MAX_EVIDENCE = 10
 SURE = 0.99
 LIKELY = 0.8
 CONFLICTING = 0.6
+# Each is a result's `unsure_reason`.
+VERDICTS_DISAGREE = "The verdicts on this post disagree. Correct or remove the wrong one."
+NO_COPY = "It matches a verdict, but is no copy of it. Compare the two; a verdict on this post then settles its copies."
+UNREAD_PICTURE = (
+    "Its text matches a verdict, but its picture could not be read. Give the picture again, or compare them."
+)
 
 
 def best_matches(matches: Sequence[Match]) -> list[Match]:
@@ -22,7 +28,7 @@ def best_matches(matches: Sequence[Match]) -> list[Match]:
 
 
 def decide(matches: Sequence[Match], model_probability: float | None) -> dict[str, Any]:
-    """The "label", "score", "fake_probability" and "unsure" of a post with these matches, which are best first.
+    """The "label", "score", "fake_probability", "unsure" and "unsure_reason" of a post with these matches, best first.
 
     Copies decide, whatever else matches. Otherwise a verdict can only raise the model's probability, and the post is
     left to a person unless it is a fake's very words.
@@ -32,23 +38,26 @@ def decide(matches: Sequence[Match], model_probability: float | None) -> dict[st
     if copies:
         is_sure = len({match.label for match in copies}) == 1
         score = SURE if is_sure else CONFLICTING
-        return _result(score if copies[0].label == "fake" else round(1 - score, 2), is_sure)
+        return _result(
+            score if copies[0].label == "fake" else round(1 - score, 2), None if is_sure else VERDICTS_DISAGREE
+        )
 
     fakes = [match for match in matches if match.label == "fake" and match.is_about_the_post]
     reals = [match for match in matches if match.label == "real" and match.is_about_the_post]
     if not fakes:
-        return _result(probability, is_sure=False)
+        return _result(probability, NO_COPY)
     if any(real.says_the_same for real in reals if matches.index(real) < matches.index(fakes[0])):
-        return _result(probability, is_sure=False)  # It is nearer to a real post, which a fake only resembles.
+        return _result(probability, NO_COPY)  # It is nearer to a real post, which a fake only resembles.
     if not reals and any(match.is_sure for match in fakes):
-        return _result(SURE, is_sure=True)
-    return _result(max(probability, LIKELY), is_sure=False)
+        return _result(SURE, None)
+    return _result(max(probability, LIKELY), NO_COPY)
 
 
-def _result(fake_probability: float, is_sure: bool) -> dict[str, Any]:
+def _result(fake_probability: float, unsure_reason: str | None) -> dict[str, Any]:
     return {
         "label": "fake" if fake_probability > 0.5 else "real",
         "score": max(fake_probability, 1 - fake_probability),
         "fake_probability": fake_probability,
-        "unsure": not is_sure,
+        "unsure": unsure_reason is not None,
+        "unsure_reason": unsure_reason,
     }

@@ -13,7 +13,7 @@ from modeling_shared.posts.post_error import PostError
 
 from .claims.indexing import index_entries
 from .claims.texts import Text
-from .decision import decide
+from .decision import UNREAD_PICTURE, decide
 from .encoders import MemoryEncoders
 from .fingerprints import Fingerprint, fingerprints_of
 from .matches import Match, describe_unmatched
@@ -119,7 +119,8 @@ class Memory:
                 result.update(decide(matches, result["fake_probability"]))
                 if "error" in result:
                     result["warnings"].append(f"the memory alone decided: {result.pop('error')}")
-                    result["unsure"] = result["unsure"] or problem is not None
+                    if problem:
+                        result.update(unsure=True, unsure_reason=UNREAD_PICTURE)
 
     def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> Iterator[Found]:
         self._index_outdated()

@@ -13,6 +13,7 @@ from torch import Tensor
 from transformers import Pipeline
 
 from .detector.modeling_detector import DetectorModel
+from .detector.reasons import unsure_reason
 from .detector.scoring import score
 from .detector.unsure_rule import Rule
 from .encoders.feature_store import FeatureStore, in_steps
@@ -164,13 +165,14 @@ class FakeNewsPipeline(Pipeline):
         texts = [job.post.text for job in jobs if job.post]
         with self.device_placement():
             answers = score(self.model, texts, [job.features for job in jobs], rule, transductive)
-        reasons = self.model.explain(answers.output)
+        explanations = self.model.explain(answers.output)
         wording = answers.output["margins"].wording.sigmoid().tolist()
         for i, job in enumerate(jobs):
             probability = float(answers.probabilities[i])
             job.result.update(label=LABELS[probability > 0.5], score=max(probability, 1 - probability))
             job.result.update(fake_probability=probability, unsure=bool(answers.unsure[i]))
-            job.result.update(unfamiliar=answers.unfamiliar[i], **reasons[i])
+            job.result["unsure_reason"] = unsure_reason(rule, answers.unfamiliar[i]) if answers.unsure[i] else None
+            job.result.update(unfamiliar=answers.unfamiliar[i], **explanations[i])
             if "wording" in job.features and self.model.config.wording_share:
                 job.result["wording"] = {"fake_probability": wording[i]}
 
@@ -178,13 +180,14 @@ class FakeNewsPipeline(Pipeline):
         return {**job.result, "evidence": [], "warnings": job.warnings}
 
     def _warn_of_gaps(self, jobs: list[Job]) -> None:
-        for modality in ("text", "image"):
-            names = set(self.model.config.features_of(modality))
-            for job in jobs:
-                if names and not names & job.features.keys():
-                    job.warnings.append(f"no {modality}: scored without it")
-                elif not names and job.post and job.post.key(modality):
-                    job.warnings.append(f"this checkpoint ignores the {modality}")
+        """A post needs no picture, so the lack of one is no gap."""
+        reads_text = bool(self.model.config.features_of("text"))
+        for job in jobs:
+            has_text = bool(job.post and job.post.text)
+            if reads_text and not has_text:
+                job.warnings.append("no text: scored without it")
+            elif has_text and not reads_text:
+                job.warnings.append("this checkpoint ignores the text")
 
     def _warn_of_truncation(self, jobs: list[Job]) -> None:
         sources = {name: source_of(name, self.model.config.encoders) for name in self.model.config.features_of("text")}

@@ -1,5 +1,8 @@
 #!/usr/bin/env bash
-# Set up, and score the invented examples with the bundled checkpoint.
+# Set up, put the invented fact-checks into a memory, and score the invented posts against it.
 set -euo pipefail
 source "$(dirname "$0")/setup.sh" ""
-fake-news detect examples/posts.csv
+memory=$(mktemp -d)
+trap 'rm -r "$memory"' EXIT
+fake-news memory add examples/verdicts.csv --memory "$memory"
+fake-news detect examples/posts.csv --memory "$memory"

@@ -39,7 +39,7 @@ def fake_news(*arguments):
 
 
 def train_arguments(dataset, output, *more):
-    quick = ["--epochs", 3, "--batch_size", 16, "--learning_rate", 2e-3]
+    quick = ["--hold_out", "split", "--epochs", 3, "--batch_size", 16, "--learning_rate", 2e-3]
     encoders = [] if "compact" in more else ENCODERS
     return [str(one) for one in ("--dataset", dataset, "--output_dir", output, *encoders, *quick, *more)]
 

@@ -35,7 +35,7 @@ assert detect.model.dtype == torch.float32
 rumour, notice, foreign = detect([
     "自来水被人投毒了，快告诉你认识的所有人", "博物馆开设了一个古地图展览", "Die Polizei hat das Gebäude umstellt"
 ])
-assert rumour["fake_probability"] > 0.5 > notice["fake_probability"] and "language" in foreign["unfamiliar"]
+assert rumour["fake_probability"] > 0.5 > notice["fake_probability"] and "words" in foreign["unfamiliar"]
 repost = detect("RT @a: A shark was seen swimming on a flooded highway in Houston", memory="memory-1")
 assert (repost["evidence"][0]["id"], repost["label"], repost["unsure"]) == ("a", "fake", False)
 """

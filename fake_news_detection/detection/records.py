@@ -25,6 +25,7 @@ RESULT_KEYS = (
     "score",
     "fake_probability",
     "unsure",
+    "unsure_reason",
     "unfamiliar",
     "views",
     "wording",

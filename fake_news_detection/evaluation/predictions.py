@@ -30,6 +30,13 @@ class Scored(NamedTuple):
     embeddings: np.ndarray
 
 
+class HeldOut(NamedTuple):
+    """Labelled rows, and a store whose model has not trained on them."""
+
+    store: FeatureStore
+    rows: list[Row]
+
+
 def model_inputs(
     store: FeatureStore, rows: Sequence[Row], transductive: bool = False, with_wording: bool = True
 ) -> list[dict[str, Tensor]]:
@@ -50,10 +57,12 @@ def raw_margins(store: FeatureStore, rows: Sequence[Row], with_wording: bool = T
     for batch in _batches(rows, transductive):
         features = collate(model_inputs(store, batch, transductive, with_wording), model.device)
         batches.append(model(features=features, **options).margins)
-    network = torch.cat([margins.network for margins in batches]).cpu()
-    wording = torch.cat([margins.wording for margins in batches]).cpu()
-    has_picture = torch.cat([margins.has_picture for margins in batches]).cpu()
+    network, wording, has_picture = join_margins(batches)
     return Margins(network.double(), wording.double(), has_picture)
+
+
+def join_margins(parts: Sequence[Margins]) -> Margins:
+    return Margins(*(torch.cat(values).cpu() for values in zip(*parts, strict=True)))
 
 
 def network_margins(store: FeatureStore, rows: Sequence[Row], **options: Any) -> np.ndarray:
@@ -80,11 +89,19 @@ def score_rows(
     return Scored(rows, labels, np.concatenate(probabilities), np.concatenate(unsure), np.concatenate(embeddings))
 
 
-def measure_rows(store: FeatureStore, rows: Sequence[Row], transductive: bool = False) -> Metrics:
-    if not rows:
+def measure_rows(store: FeatureStore, rows: list[Row]) -> Metrics:
+    return measure_together([HeldOut(store, rows)])
+
+
+def measure_together(parts: Sequence[HeldOut], transductive: bool = False) -> Metrics:
+    """The scores of all the parts' rows, each answered by its own model."""
+    scored = [score_rows(store, rows, transductive=transductive) for store, rows in parts if rows]
+    if not scored:
         return {"n": 0}
-    scored = score_rows(store, rows, transductive=transductive)
-    return compute_metrics(scored.labels, scored.probabilities, scored.unsure)
+    labels = np.concatenate([part.labels for part in scored])
+    probabilities = np.concatenate([part.probabilities for part in scored])
+    unsure = np.concatenate([part.unsure for part in scored])
+    return compute_metrics(labels, probabilities, unsure)
 
 
 def _batches(rows: Sequence[Row], transductive: bool) -> Iterator[list[Row]]:

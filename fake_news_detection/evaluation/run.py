@@ -1,5 +1,6 @@
 """One evaluation: a checkpoint and labelled rows in, and metrics and perhaps a report out."""
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -8,8 +9,11 @@ from dataset_scripts.corpus import Corpus, Row
 from ..checkpoints import load_pipeline
 from ..extras import require
 from ..stored_features import stored_features
+from ..trust.seen_posts import was_trained_on
 from .predictions import Scored, score_rows
 from .scores import measure
+
+logger = logging.getLogger(__name__)
 
 
 class Evaluation(NamedTuple):
@@ -40,6 +44,8 @@ def evaluate_checkpoint(
 ) -> Evaluation:
     """Score the labelled `rows` of a split. Near-copies are sought in the training splits of `trained_on`."""
     model = load_pipeline(checkpoint, device, transductive=transductive).model
+    if was_trained_on(checkpoint, rows):
+        logger.warning("warning: it was trained on these posts; its metrics.json has its scores on held-out ones")
     rule = model.rule(target_error, fake_share)
     store, readable_rows = stored_features(model, rows, split)
     scored = score_rows(store, readable_rows, rule, transductive)

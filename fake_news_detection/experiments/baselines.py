@@ -10,7 +10,7 @@ from dataset_scripts.copies import copy_weights
 from dataset_scripts.corpus import Row
 from modeling_shared.encoders.feature_store import FeatureStore
 
-from ..training.data import pick
+from ..training.rows.splits import pick
 
 TF_IDF_STRENGTH = 10
 PROBE_STRENGTHS = (0.001, 0.01, 0.1)

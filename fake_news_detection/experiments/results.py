@@ -9,10 +9,10 @@ from dataset_scripts.copies import copy_units, copy_weights
 from dataset_scripts.corpus import Row
 
 from ..evaluation.metrics import SCORES, Metrics, compute_metrics, resample, weighted_scores
+from .runs import TRUST_SCORES
 from .tables import TABLES, Experiment, Lines
 
 TEST_SCORES = {"accuracy": "test accuracy", "f1_fake": "F1 fake", "f1_real": "F1 real", "auc": "AUC"}
-TRUST_SCORES = ("auc", "ece", "decided_share", "decided_error")
 
 
 def render(name: str, experiment: Experiment, with_test: bool) -> str:
@@ -22,35 +22,16 @@ def render(name: str, experiment: Experiment, with_test: bool) -> str:
     if name == "grouped":
         counts = f"n = {len(runs.development):,} in {len(set(runs.groups)):,} groups"
         table = _grouped(lines, runs.development)
+    elif name == "trust":
+        counts = f"n = {len(runs.development):,} (train and validation), {len(runs.splits['test']):,} (test)"
+        table = _trust(lines, with_test)
     else:
         validation = runs.splits["validation"]
         test = runs.splits["test"] if with_test else []
         counts = f"n = {len(validation):,} (validation), {len(test):,} (test)"
         table = _held_out(lines, validation, test)
     seeds = ", ".join(map(str, experiment.seeds))
-    parts = [f"{TABLES[name].__doc__}\n{counts}; seeds {seeds}.\n", _markdown(table)]
-    if name == "main":
-        parts.append(render_trust(experiment, with_test))
-    return "\n".join(parts)
-
-
-def render_trust(experiment: Experiment, with_test: bool) -> str:
-    """A table of each model's calibration, and of the posts that it decides."""
-    runs = experiment.runs
-    validation_size = len(runs.splits["validation"])
-    if with_test and runs.splits["test"]:
-        split = "test"
-        part = slice(validation_size, None)
-    else:
-        split = "validation"
-        part = slice(validation_size)
-    labels = np.array([row.label for row in runs.held_out])[part]
-    table = [[split, *(SCORES[score] for score in TRUST_SCORES)]]
-    for name, results_of in {"LLM-MRD": experiment.student, "GLPN-LLM": experiment.graph}.items():
-        seeds = zip(results_of("default"), results_of("unsure"), strict=True)
-        metrics = [compute_metrics(labels, expit(margins[part]), unsure[part] > 0) for margins, unsure in seeds]
-        table.append([name, *_cells(metrics, TRUST_SCORES)])
-    return _markdown(table)
+    return f"{TABLES[name].__doc__}\n{counts}; seeds {seeds}.\n\n{_markdown(table)}"
 
 
 def p_value(is_right: np.ndarray, baseline_is_right: np.ndarray, rows: list[Row]) -> float:
@@ -119,6 +100,16 @@ def _held_out(lines: Lines, validation: list[Row], test: list[Row]) -> list[list
                 p = p_value(is_right_on_test(name), is_right_on_test(baseline), test)
                 cells.append(f"{p:.3f}")
         table.append([name, *cells])
+    return table
+
+
+def _trust(lines: Lines, with_test: bool) -> list[list[str]]:
+    table = [["", *lines]]
+    for place, (split, score) in enumerate(TRUST_SCORES):
+        if with_test or split != "test":
+            values = [np.array(seeds)[:, place] for seeds in lines.values()]
+            cells = ["" if np.isnan(one).any() else mean_and_spread(one.tolist()) for one in values]
+            table.append([f"{split}: {SCORES[score]}", *cells])
     return table
 
 

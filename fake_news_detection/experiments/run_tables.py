@@ -7,7 +7,7 @@ from typing import Any
 from dataset_scripts.storage import read_dataset
 from modeling_shared.saving.atomic_files import write_text
 
-from ..training.data import read_datasets
+from ..training.rows.sources import read_datasets
 from .results import render
 from .runs import Runs
 from .tables import Experiment

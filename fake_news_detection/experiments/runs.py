@@ -20,18 +20,23 @@ from dataset_scripts.splits import grouped_folds
 from modeling_shared.posts.post import UNLABELLED
 from modeling_shared.saving.atomic_files import atomic_file
 
-from ..evaluation.predictions import network_margins, raw_margins, score_rows
+from ..evaluation.predictions import measure_rows, measure_together, network_margins, raw_margins
 from ..feature_cache import CachedFeatureStore, FeatureCache
-from ..stored_features import load_features
-from ..training.data import Splits, hold_out, pick, usable_splits
+from ..stored_features import load_features, readable
 from ..training.fitting import TASKS, Fitted, digest_rows, fit_calibration, fit_detector
 from ..training.hardware import make_accelerator
 from ..training.options import TrainingOptions
+from ..training.rows.splits import Splits, hold_out, pick, usable_splits
 from .baselines import FOLDS, PROBE_STRENGTHS, TF_IDF_STRENGTH, out_of_fold, probe_inputs, probe_margins
 
 logger = logging.getLogger(__name__)
 
 PSEUDO_LABEL_SHARES = (0.0, 0.01, 0.05, 0.1, 0.3, 0.5, 0.9)
+TRUST_SCORES = [
+    (split, score)
+    for split in ("validation", "test")
+    for score in ("accuracy", "auc", "ece", "decided_share", "decided_error")
+]
 
 # By the way of scoring, a number for each row: the fake logit less the real one.
 Margins = dict[str, np.ndarray]
@@ -56,19 +61,16 @@ class Runs:
         return any(column in row.columns for row in self.corpus.rows)
 
     def model(self, seed: int, without_chains: bool = False, **changes: Any) -> Margins:
-        """Train a model, and return its margins for `held_out`, under these keys:
+        """Train a model on the training split alone, as the papers do. Return its margins for `held_out`, by key:
 
         "default": the checkpoint's log-odds.
-        "unsure": 1 where the checkpoint is unsure, else 0.
         "network": the paper's model alone, before the wording and calibration.
         "transductive S": the same, transductive, with a share S of the pseudo labels.
         """
-        options = self.options(seed=seed, **changes)
+        options = self.options(seed=seed, hold_out="split", **changes)
 
         def run() -> Margins:
-            train = self.splits["train"]
-            if TASKS[options.model].uses_unlabelled:
-                train = train + self.unlabelled
+            train = self._training_rows(options)
             if without_chains:
                 train = [replace(row, columns={}) for row in train]
             fitted = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
@@ -76,6 +78,22 @@ class Runs:
             return self._held_out_margins(fitted, options)
 
         return self._once(["model", without_chains, _identity(options)], run)
+
+    def as_trained(self, seed: int, model: str) -> np.ndarray:
+        """The TRUST_SCORES of the checkpoint that `fake-news train` makes. NaN for one that has no meaning."""
+        options = self.options(seed=seed, model=model).following([self.corpus])
+
+        def run() -> Margins:
+            splits = self.splits | {"train": self._training_rows(options)}
+            fitted = fit_detector(splits, options, make_accelerator(options))
+            fit_calibration(fitted, options)
+            metrics = {
+                "validation": measure_together(fitted.validation),
+                "test": measure_rows(fitted.store, fitted.test),
+            }
+            return {"scores": np.array([metrics[split].get(score) for split, score in TRUST_SCORES], dtype=float)}
+
+        return self._once(["as trained", _identity(options)], run)["scores"]
 
     def baselines(self) -> Margins:
         """The baselines' margins for `held_out`. A probe has the strength that is most accurate on validation."""
@@ -101,7 +119,7 @@ class Runs:
 
     def cross_validated(self, seed: int, **changes: Any) -> Margins:
         """Uncalibrated margins for `development`. A fold's model stops early on groups drawn from the other four."""
-        options = self.options(seed=seed, **changes)
+        options = self.options(seed=seed, hold_out="split", **changes)
 
         def run() -> Margins:
             rows = self.development
@@ -111,9 +129,8 @@ class Runs:
                 train, validation = hold_out(pick(rows, folds != fold), self.groups[folds != fold], seed)
                 parts: Splits = {"train": train, "validation": validation, "test": pick(rows, folds == fold)}
                 fitted = fit_detector(parts, options, make_accelerator(options))
-                fold_rows = fitted.splits["test"]
-                mixed = fitted.mixture.log_odds(raw_margins(fitted.store, fold_rows))
-                margins += _align(mixed.numpy(), fold_rows, rows)
+                mixed = fitted.mixture.log_odds(raw_margins(fitted.store, fitted.test))
+                margins += _align(mixed.numpy(), fitted.test, rows)
             return {"default": margins}
 
         return self._once(["cross-validated", _identity(options)], run)
@@ -133,23 +150,24 @@ class Runs:
     def groups(self) -> np.ndarray:
         return Copies(self.development).groups
 
+    def _training_rows(self, options: TrainingOptions) -> list[Row]:
+        return self.splits["train"] + (self.unlabelled if TASKS[options.model].uses_unlabelled else [])
+
     def _held_out_margins(self, fitted: Fitted, options: TrainingOptions) -> Margins:
         store = fitted.store
-        rows = fitted.splits["validation"] + fitted.splits["test"]
+        validation = readable(self.splits["validation"], "validation", store)
+        rows = validation + fitted.test
         margins = raw_margins(store, rows)
         results = {
             "default": store.model.config.calibration.log_odds(margins).numpy(),
             "network": margins.network.numpy(),
         }
-        is_decided = ~score_rows(store, rows).unsure
         if store.model.has_graph:
-            parts = [fitted.splits[name] for name in ("validation", "test") if fitted.splits[name]]
+            parts = [part for part in (validation, fitted.test) if part]
             for share in self._shares(options):
                 by_part = [network_margins(store, part, transductive=True, pseudo_label_share=share) for part in parts]
                 results[f"transductive {share}"] = np.concatenate(by_part)
-        aligned = {name: _align(values, rows, self.held_out) for name, values in results.items()}
-        aligned["unsure"] = 1 - _align(is_decided, rows, self.held_out)  # An unread row is not decided.
-        return aligned
+        return {name: _align(values, rows, self.held_out) for name, values in results.items()}
 
     def _once(self, recipe: list[Any], run: Callable[[], Margins]) -> Margins:
         """The stored margins of this recipe. `run` makes them the first time."""

@@ -19,10 +19,11 @@ SWEEPS: dict[str, tuple[str, list[float]]] = {
     "kl_weight": ("alpha", [0.1, 0.9]),
     "num_attention_heads": ("heads", [4, 24]),
 }
+MODELS = {"LLM-MRD": "llm-mrd", "GLPN-LLM": "glpn"}
 MASK_RATES = (0.1, 0.3, 0.7, 0.9)
 NO_SIMPLE_PROMPTS = "unmeasured: needs --simple_prompts"
 
-# A line's margins for each seed, or why it has none.
+# A line's margins (in `trust`, its scores) for each seed, or why it has none.
 Lines = dict[str, list[np.ndarray] | str]
 
 
@@ -41,13 +42,20 @@ class Experiment:
 
 
 def main_table(experiment: Experiment) -> Lines:
-    """Both models as `fake-news train` leaves them, and the plain baselines."""
+    """Both models and the plain baselines, each trained on the training split alone."""
     baselines: Lines = {name: [margins] for name, margins in experiment.runs.baselines().items()}
     return baselines | {
         "LLM-MRD": experiment.student("default"),
         "LLM-MRD, the network alone": experiment.student(),
         "GLPN-LLM": experiment.graph("default"),
         "GLPN-LLM, the network alone": experiment.graph("network"),
+    }
+
+
+def trust_table(experiment: Experiment) -> Lines:
+    """Both models as `fake-news train` leaves them, with validation on what was new to them."""
+    return {
+        name: [experiment.runs.as_trained(seed, model) for seed in experiment.seeds] for name, model in MODELS.items()
     }
 
 
@@ -86,7 +94,7 @@ def _plain_encoder_options(runs: Runs) -> dict[str, Any]:
     options = runs.options(model="llm-mrd")
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
-    schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model")}
+    schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model", "hold_out")}
     config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))  # So that `compact` fills in none of its own.
     shape = {"hidden_size": config.hidden_size, "feature_dropout": config.feature_dropout}
     return schedule | shape | plain
@@ -140,7 +148,7 @@ def grouped_table(experiment: Experiment) -> Lines:
     seeds = experiment.seeds
     baselines = [runs.cross_validated_baselines(seed) for seed in seeds]
     lines: Lines = {name: [of_seed[name] for of_seed in baselines] for name in baselines[0]}
-    for name, model in {"LLM-MRD": "llm-mrd", "GLPN-LLM": "glpn"}.items():
+    for name, model in MODELS.items():
         lines[name] = [runs.cross_validated(seed, model=model)["default"] for seed in seeds]
     return lines
 
@@ -148,6 +156,7 @@ def grouped_table(experiment: Experiment) -> Lines:
 # A function's docstring is printed above its table.
 TABLES: dict[str, Callable[[Experiment], Lines]] = {
     "main": main_table,
+    "trust": trust_table,
     "teacher": teacher_table,
     "ablations": ablations_table,
     "sweeps": sweeps_table,

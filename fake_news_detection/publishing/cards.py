@@ -43,15 +43,15 @@ def render_card(config: DetectorConfig, metrics: dict[str, Any], name: str) -> s
 
 
 def _scored_splits(metrics: dict[str, Any]) -> list[tuple[str, str, Metrics]]:
-    """The dataset, the split and the scores, for each held-out split that has posts."""
+    """The dataset, the split and the scores, for each held-out split that has posts. Test comes first."""
     by_dataset = metrics.get("datasets")
     if not by_dataset:
         trained_on = metrics.get("training", {}).get("datasets", {})
         only_name = next(iter(trained_on), "the training dataset")
         by_dataset = {only_name: metrics}
     scored = []
-    for dataset, splits in by_dataset.items():
-        for split in ("validation", "test"):
+    for split in ("test", "validation"):
+        for dataset, splits in by_dataset.items():
             if splits.get(split, {}).get("n"):
                 scored.append((dataset, split, splits[split]))
     return scored

@@ -1,5 +1,6 @@
 """From rows to a trained model, with nothing written but the progress."""
 
+import copy
 import hashlib
 import json
 import logging
@@ -15,31 +16,48 @@ from dataset_scripts.corpus import Row
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.modeling_detector import DetectorModel
 
-from ..evaluation.predictions import network_margins
+from ..evaluation.predictions import HeldOut
 from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..stored_features import load_features, readable
-from .calibration import calibrate
-from .data import Splits, check_splits
-from .familiarity import fit_familiarity
+from ..trust.calibration import calibrate
+from ..trust.familiarity import fit_familiarity
 from .graph_task import GraphTask
-from .loop import fit
+from .loop import Trainee, fit
 from .lora import check_lora, fit_lora
 from .options import TrainingOptions
 from .progress import PROGRESS_FILES, Progress
+from .rows.folds import Plan, plan_folds
+from .rows.splits import Splits, check_splits
 from .student import StudentTask
 from .task import Task
 from .wording import fit_wording
 
 logger = logging.getLogger(__name__)
 
+NOTHING_IS_FAMILIAR = [-1.0, -1.0]
 TASKS: dict[str, type[Task]] = {"llm-mrd": StudentTask, "glpn": GraphTask}
 
 
 class Fitted(NamedTuple):
-    store: CachedFeatureStore  # With the model, and the features of every split.
-    splits: Splits  # Less the rows that the model cannot read.
+    plan: Plan
+    stores: list[CachedFeatureStore]  # For each fold, its model with the features of every split.
+    test: list[Row]  # Less the rows that the model cannot read.
     stages: list[Progress]
     mixture: Calibration  # The wording's shares, with no temperature or threshold yet.
+
+    @property
+    def store(self) -> CachedFeatureStore:
+        """With the model that is kept."""
+        return self.stores[-1]
+
+    @property
+    def train(self) -> list[Row]:
+        return self.plan.folds[-1].train
+
+    @property
+    def validation(self) -> list[HeldOut]:
+        folds = zip(self.stores, self.plan.folds, strict=True)
+        return [HeldOut(store, fold.held_out) for store, fold in folds if fold.held_out]
 
 
 def fit_detector(
@@ -54,35 +72,46 @@ def fit_detector(
     store = CachedFeatureStore(model, cache)
     splits = {name: readable(rows, name, store) for name, rows in splits.items()}
     check_splits(splits)
-    train = splits["train"]
-    validation = splits["validation"]
     every_row = [row for rows in splits.values() for row in rows]
     load_features(store, every_row, accelerator)
 
-    task = TASKS[options.model](model, train, store, options)
+    # With adapters every step runs the encoders, which is too slow to do for several models.
+    plan = plan_folds(splits, options.hold_out, store, options.seed, only_one=bool(options.lora_rank))
+    _log_plan(plan)
+    stores = [*(_with_own_model(store) for _ in plan.folds[1:]), store]
+    trainees = [
+        Trainee(TASKS[options.model](own.model, fold.train, own, options), fold.held_out)
+        for own, fold in zip(stores, plan.folds, strict=True)
+    ]
     progress_file = lora_progress_file = None
     fingerprint = ""
     if progress_folder:
         progress_file, lora_progress_file = [progress_folder / name for name in PROGRESS_FILES]
-        fingerprint = _fingerprint(train + validation, settings_of(options, accelerator), model)
-    stages = [fit(task, validation, options, accelerator, progress_file, fingerprint)]
+        fingerprint = _fingerprint(splits["train"] + splits["validation"], settings_of(options, accelerator), model)
+    stages = [fit(trainees, options, accelerator, progress_file, fingerprint)]
     if options.lora_rank:
+        task = trainees[0].task
         assert isinstance(task, StudentTask)  # The options allow LoRA for no other model.
-        stages.append(fit_lora(task, train, validation, options, accelerator, lora_progress_file, fingerprint))
-        store = CachedFeatureStore(model, cache)
-        load_features(store, every_row, accelerator)
-    mixture = fit_wording(model, train, validation, network_margins(store, validation))
-    return Fitted(store, splits, stages, mixture)
+        stages.append(fit_lora(task, plan.folds[0], options, accelerator, lora_progress_file, fingerprint))
+        stores = [CachedFeatureStore(model, cache)]
+        load_features(stores[0], every_row, accelerator)
+    mixture = fit_wording(stores, plan.folds)
+    return Fitted(plan, stores, splits["test"], stages, mixture)
 
 
 def fit_calibration(fitted: Fitted, options: TrainingOptions) -> None:
-    """Give the model its summary of the training posts, and its calibration on validation."""
-    model = fitted.store.model
-    fit_familiarity(fitted.store, fitted.splits["train"])
-    # With --init, the earlier limits stay for what these posts lack, such as pictures.
-    start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=model.config.unfamiliar_above)
-    calibrated = calibrate(fitted.store, fitted.splits["validation"], start, options.familiar_share)
-    calibrated.store_in(model)
+    """Give each model its summary of its training posts, and all of them the calibration on validation."""
+    for store, fold in zip(fitted.stores, fitted.plan.folds, strict=True):
+        fit_familiarity(store, fold.train)
+    # These hold for what validation lacks: --init's limit on pictures, or else one that no picture meets.
+    config = fitted.store.model.config
+    limits = {}
+    if any(f"{name}_centres" in config.trust_shapes for name in config.features_of("image")):
+        limits["picture"] = config.unfamiliar_above.get("picture", NOTHING_IS_FAMILIAR)
+    start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=limits)
+    calibrated = calibrate(fitted.validation, start, options.familiar_share, events=fitted.plan.count_events())
+    for store in fitted.stores:
+        calibrated.store_in(store.model)
 
 
 def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:
@@ -92,11 +121,24 @@ def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str,
 def digest_rows(rows: list[Row]) -> str:
     digest = hashlib.sha256()
     for row in rows:
-        digest.update(repr((row.text, row.picture, row.label, row.split)).encode())
+        digest.update(repr((row.text, row.picture, row.label, row.split, row.event)).encode())
         for name, value in sorted(row.columns.items()):
             content = value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode()
             digest.update(name.encode() + content)
     return digest.hexdigest()
+
+
+def _with_own_model(store: CachedFeatureStore) -> CachedFeatureStore:
+    """The same features, for a copy of the model. The processor is shared, since its tokenizer is large."""
+    twin = copy.copy(store)
+    twin.model = copy.deepcopy(store.model, {id(store.processor): store.processor})
+    return twin
+
+
+def _log_plan(plan: Plan) -> None:
+    sizes = [len(fold.held_out) for fold in plan.folds if fold.held_out]
+    if plan.hold_out != "split":
+        logger.info("Validating on %s posts of held-out %s, in %d folds", f"{sum(sizes):,}", plan.hold_out, len(sizes))
 
 
 def _fingerprint(rows: list[Row], settings: dict[str, Any], model: DetectorModel) -> str:

@@ -25,9 +25,9 @@ from ..checkpoints import load_model
 from ..evaluation.predictions import model_inputs, network_margins
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
+from .rows.sampling import draw_copies
 from .standardizing import fit_standardize
 from .starting import add_encoders, start_from
-from .task import draw_copies
 
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8

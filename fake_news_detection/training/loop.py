@@ -2,8 +2,10 @@
 
 import math
 import time
+from collections.abc import Sequence
 from contextlib import nullcontext
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,70 +15,74 @@ from torch import nn
 from torch.optim import Optimizer
 from tqdm.auto import tqdm
 
-from dataset_scripts.copies import copy_units
 from dataset_scripts.corpus import Row
 
-from .calibration import Targets, fit_temperature
+from ..trust.calibration import Targets, fit_temperature
 from .options import TrainingOptions
 from .progress import Progress, learned_weights, load_progress, save_progress
-from .task import Task, draw_copies
+from .rows.sampling import few_copies
+from .task import Task
 
 MAX_GRADIENT_NORM = 1.0
-VALIDATION_COPIES = 6
 # On a small validation split a barely trained model often looks best by luck. None is kept before this many updates.
 MIN_UPDATES = 40
 MIN_GAIN = 0.001  # In validation loss. On easy data it goes on falling by less for ever.
 SECONDS_BETWEEN_SAVES = 2.0
 
 
+class Trainee(NamedTuple):
+    task: Task
+    held_out: list[Row]  # Empty for a model that learns from every row.
+
+
 def fit(
-    task: Task,
-    validation: list[Row],
+    trainees: Sequence[Trainee],
     options: TrainingOptions,
     accelerator: Accelerator,
     progress_file: Path | None = None,
     fingerprint: str = "",
 ) -> Progress:
-    """Train `task.model`, and leave it with the weights of its best epoch on validation.
+    """Train the models side by side, and leave each at the epoch that was best on all their held-out rows together.
 
     All randomness is drawn afresh from (seed, epoch), so a run that resumes from `progress_file` ends bit for bit
     as one that never stopped.
     """
-    parameters = [parameter for parameter in task.model.parameters() if parameter.requires_grad]
+    models = nn.ModuleList(trainee.task.model for trainee in trainees)
+    parameters = [parameter for parameter in models.parameters() if parameter.requires_grad]
     optimizer = torch.optim.AdamW(parameters, options.learning_rate, weight_decay=options.weight_decay, fused=True)
-    model, optimizer = accelerator.prepare(task.model, optimizer)
+    *wrapped, optimizer = accelerator.prepare(*models, optimizer)
     progress = Progress(fingerprint)
     if progress_file and progress_file.exists():
-        progress = load_progress(progress_file, fingerprint, task.model, optimizer)
+        progress = load_progress(progress_file, fingerprint, models, optimizer)
         if accelerator.scaler:
             accelerator.scaler.load_state_dict(progress.scaler)
 
-    # Copies are weighed as one post, so a few of them tell as much as all.
-    watched = draw_copies(copy_units(validation), VALIDATION_COPIES, np.random.default_rng(0), repeat=False)
-    validation = [validation[i] for i in watched.tolist()]
-    targets = Targets.of(validation)
+    watched = [Trainee(task, few_copies(held_out)) for task, held_out in trainees if held_out]
+    targets = Targets.of([row for trainee in watched for row in trainee.held_out])
 
     saved_at = -math.inf
     is_main = accelerator.is_main_process
     name = "Resuming" if progress.epoch else "Training"
     with tqdm(desc=name, unit=" epochs", total=options.epochs, initial=progress.epoch, disable=not is_main) as bar:
         while progress.epoch < min(options.epochs, progress.best_epoch + options.patience):
-            train_loss, updates = run_epoch(task, model, optimizer, progress.epoch, options, accelerator)
-            loss = _validate_average(task, validation, targets, progress, options.weight_averaging)
+            for trainee, model in zip(trainees, wrapped, strict=True):  # The last one's loss is recorded.
+                train_loss, updates = run_epoch(trainee.task, model, optimizer, progress.epoch, options, accelerator)
+            loss = _validate_average(models, watched, targets, progress, options.weight_averaging)
             loss = accelerator.reduce(torch.tensor(loss, device=accelerator.device), "mean").item()
             _record_epoch(progress, updates, train_loss, loss)
             accelerator.log(progress.history[-1], step=progress.epoch)
             if progress_file and is_main and time.monotonic() - saved_at >= SECONDS_BETWEEN_SAVES:
                 progress.scaler = accelerator.scaler.state_dict() if accelerator.scaler else {}
-                save_progress(progress_file, progress, task.model, optimizer)
+                save_progress(progress_file, progress, models, optimizer)
                 saved_at = time.monotonic()
             bar.set_postfix(progress.history[-1], refresh=False)
             bar.update()
 
-    accelerator.unwrap_model(model, keep_fp32_wrapper=False)  # From here on, full precision, as in the pipeline.
+    for model in wrapped:
+        accelerator.unwrap_model(model, keep_fp32_wrapper=False)  # From here on, full precision, as in the pipeline.
     accelerator.free_memory()
-    task.model.load_state_dict(progress.best, strict=False)
-    task.model.eval()
+    models.load_state_dict(progress.best, strict=False)
+    models.eval()
     return progress
 
 
@@ -95,14 +101,14 @@ def _record_epoch(progress: Progress, updates: int, train_loss: float, validatio
 
 
 def _validate_average(
-    task: Task, validation: list[Row], targets: Targets, progress: Progress, averaging: float
+    models: nn.Module, watched: list[Trainee], targets: Targets, progress: Progress, averaging: float
 ) -> float:
     """Add this epoch's weights to the running average, and return the average's loss on validation."""
-    latest = learned_weights(task.model)
+    latest = learned_weights(models)
     progress.averaged = {key: value.lerp(progress.averaged.get(key, value), averaging) for key, value in latest.items()}
-    task.model.load_state_dict(progress.averaged, strict=False)
-    margins = task.margins(validation)
-    task.model.load_state_dict(latest, strict=False)
+    models.load_state_dict(progress.averaged, strict=False)
+    margins = np.concatenate([task.margins(held_out) for task, held_out in watched])
+    models.load_state_dict(latest, strict=False)
     # At its best temperature: growing overconfidence, which calibration undoes, is no reason to stop.
     _, loss = fit_temperature(margins, targets)
     return loss

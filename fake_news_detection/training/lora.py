@@ -19,9 +19,10 @@ from modeling_shared.encoders.features import FEATURES
 
 from ..evaluation.predictions import network_margins
 from ..extras import require
-from .loop import fit
+from .loop import Trainee, fit
 from .options import TrainingOptions
 from .progress import Progress
+from .rows.folds import Fold
 from .student import StudentTask
 
 if TYPE_CHECKING:  # peft is an extra.
@@ -72,8 +73,7 @@ def check_lora(model: DetectorModel) -> None:
 
 def fit_lora(
     first: StudentTask,
-    train: list[Row],
-    validation: list[Row],
+    fold: Fold,
     options: TrainingOptions,
     accelerator: Accelerator,
     progress_file: Path | None,
@@ -90,7 +90,8 @@ def fit_lora(
         config = LoraConfig(r=rank, lora_alpha=2 * rank, target_modules=ADAPTED_LAYERS)
         adapted[name] = get_peft_model(model.encoders.load(name), config)  # It changes the encoder in place.
     stage = replace(options, epochs=options.lora_epochs, **SCHEDULE)
-    progress = fit(LoraTask(first, train), validation, stage, accelerator, progress_file, fingerprint)
+    trainee = Trainee(LoraTask(first, fold.train), fold.held_out)
+    progress = fit([trainee], stage, accelerator, progress_file, fingerprint)
     for name, encoder in adapted.items():
         reference = model.config.encoders[name]
         adapter = _export_adapter(encoder, reference)

@@ -1,17 +1,23 @@
 """The arguments of `fake-news train` and `train_accelerate.py`."""
 
+import copy
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from dataset_scripts.corpus import Corpus
+from dataset_scripts.splits import has_own_validation
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
 from modeling_shared.detector.configuration_detector import DetectorConfig
 from modeling_shared.detector.margins import TARGET_ERROR
 
 from ..checkpoints import load_config, read_metrics
 from ..feature_cache import DEFAULT_MAX_GB
-from .calibration import FAMILIAR_SHARE
+from ..trust.calibration import FAMILIAR_SHARE
 from .presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
+
+HOLD_OUT = ("auto", "events", "dates", "topics", "datasets", "split")
 
 _STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", "modality_dropout"]
 _DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]
@@ -60,7 +66,7 @@ def switch(text: str) -> Any:
 
 @dataclass
 class TrainingOptions:
-    dataset: list[str] = field(metadata={"help": "one prepared dataset or several: folders or Hub repos"})
+    dataset: list[str] = field(metadata={"help": "prepared datasets, labelled tables or memories: one or several"})
     output_dir: str = field(metadata={"help": "where the checkpoint and metrics.json go", "aliases": ["--output"]})
     model: str = option(None, "the model to train; default: that of --init, or llm-mrd", choices=MODELS)
     init: str | None = option(None, 'start from this checkpoint: a folder, a Hub repo or "bundled"')
@@ -76,6 +82,7 @@ class TrainingOptions:
     embed_encoders: bool = option(False, "store the encoders inside the checkpoint, not by reference")
     lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
     lora_epochs: int = option(4, "at most this many with the adapters")
+    hold_out: str = option("auto", "what to validate on; split is the dataset's validation split", choices=HOLD_OUT)
     target_error: float = option(TARGET_ERROR, "the share of the posts not marked unsure that may be wrong")
     familiar_share: float = option(FAMILIAR_SHARE, "of validation; a post that leans real is unsure if it lies beyond")
     push_to_hub: bool = option(False, "upload the checkpoint afterwards, as `fake-news push` does")
@@ -134,6 +141,8 @@ class TrainingOptions:
     def _check_choices(self) -> None:
         if self.model not in MODELS or self.preset not in PRESETS:
             raise ValueError(f"the models are {', '.join(MODELS)}, and the presets {', '.join(PRESETS)}")
+        if self.hold_out not in HOLD_OUT:
+            raise ValueError(f"--hold_out is one of {', '.join(HOLD_OUT)}")
         for name, model in _ONLY_FOR.items():
             if model != self.model and getattr(self, name) is not None:
                 raise ValueError(f"--{name} is for --model {model}")
@@ -186,6 +195,13 @@ class TrainingOptions:
         """These options, less those that belong to the other model."""
         applicable = {name: value for name, value in given.items() if _applies_to(model, name)}
         return cls(model=model, **applicable)
+
+    def following(self, corpora: Iterable[Corpus]) -> "TrainingOptions":
+        """These options, changed to keep to the validation split if someone chose it and --hold_out is not given."""
+        followed = copy.copy(self)
+        if self.hold_out == "auto" and any(map(has_own_validation, corpora)):
+            followed.hold_out = "split"
+        return followed
 
     def has_default_shape(self) -> bool:
         default = TrainingOptions([], "")

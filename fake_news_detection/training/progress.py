@@ -11,7 +11,6 @@ from safetensors.torch import save_file
 from torch import Tensor, nn
 from torch.optim import Optimizer
 
-from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.saving.atomic_files import atomic_file
 
 PROGRESS_FILES = ("unfinished_run.safetensors", "unfinished_lora.safetensors")
@@ -46,11 +45,12 @@ def save_progress(path: Path, progress: Progress, model: nn.Module, optimizer: O
         save_file(tensors, staged, metadata={"progress": json.dumps(counters)})
 
 
-def load_progress(path: Path, fingerprint: str, model: DetectorModel, optimizer: Optimizer) -> Progress:
+def load_progress(path: Path, fingerprint: str, model: nn.Module, optimizer: Optimizer) -> Progress:
     """Restore the model and the optimizer, and return the rest."""
     groups: dict[str, dict[str, Tensor]] = {}
+    device = next(model.parameters()).device
     try:
-        with safe_open(path, framework="pt", device=str(model.device)) as file:
+        with safe_open(path, framework="pt", device=str(device)) as file:
             counters = json.loads(file.metadata()["progress"])
             for key in file.keys():  # noqa: SIM118
                 group, _, name = key.partition("/")

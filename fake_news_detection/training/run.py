@@ -11,18 +11,20 @@ from huggingface_hub.utils import validate_repo_id
 
 from dataset_scripts.corpus import Corpus, Row
 from dataset_scripts.schema import TEACHER_FEATURES
-from modeling_shared.encoders.feature_store import FeatureStore
 
 from ..checkpoints import read_metrics
 from ..evaluation.metrics import Metrics, summarise
-from ..evaluation.predictions import measure_rows
+from ..evaluation.predictions import HeldOut, measure_together
 from ..publishing.pushing import push
 from ..publishing.saving import check_output_folder, save_checkpoint
-from .data import Splits, join_splits, read_datasets, usable_splits
+from ..trust.seen_posts import digest_posts
+from ..trust.statement import trust_statement
 from .fitting import TASKS, Fitted, fit_calibration, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
 from .progress import PROGRESS_FILES, Progress
+from .rows.sources import read_datasets
+from .rows.splits import join_splits, usable_splits
 from .starting import choose_start
 
 logger = logging.getLogger(__name__)
@@ -45,16 +47,16 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     corpora = read_datasets(options.dataset)
     uses_unlabelled = TASKS[options.model].uses_unlabelled
     splits = join_splits({name: usable_splits(corpus, uses_unlabelled) for name, corpus in corpora.items()})
-    options = choose_start(options, corpora.values(), splits["train"])
-    _log_rows(splits)
+    options = choose_start(options.following(corpora.values()), corpora.values(), splits["train"])
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
     settings = settings_of(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
     fitted = fit_detector(splits, options, accelerator, output)
     fit_calibration(fitted, options)
+    _log_rows(fitted)
     metrics = _measure(fitted, list(corpora))
-    metrics["training"] = _training_record(fitted, corpora, options, settings)
+    metrics["training"] = _training_record(fitted, metrics["validation"], corpora, options) | {"settings": settings}
     if is_main:
         save_checkpoint(fitted.store.model, output, metrics, options.embed_encoders)
         for name in PROGRESS_FILES:
@@ -66,11 +68,9 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     return metrics
 
 
-def _log_rows(splits: Splits) -> None:
-    sizes = [f"{len(rows):,} {name}" for name, rows in splits.items()]
-    logger.info("Rows: %s", ", ".join(sizes))
-    taught = [f"{column}: {count:,}" for column, count in _teacher_rows(splits["train"]).items()]
-    logger.info("Training rows with %s", ", ".join(taught))
+def _log_rows(fitted: Fitted) -> None:
+    taught = [f"{column}: {count:,}" for column, count in _teacher_rows(fitted.train).items() if count]
+    logger.info("Learned from %s rows%s", f"{len(fitted.train):,}", f", with {', '.join(taught)}" if taught else "")
 
 
 def _log_result(metrics: dict[str, Any], stages: list[Progress], output: Path) -> None:
@@ -79,6 +79,7 @@ def _log_result(metrics: dict[str, Any], stages: list[Progress], output: Path) -
     if len(stages) > 1 and stages[1].best_loss >= stages[0].best_loss:
         logger.warning("warning: validation was no better with the adapters; train without --lora_rank")
     logger.info("Saved the weights of epoch %d in %s", sum(stage.best_epoch for stage in stages), output)
+    logger.info(metrics["training"]["trust"])
 
 
 def _upload(output: Path, repo_id: str, public: bool) -> None:
@@ -93,26 +94,35 @@ def _upload(output: Path, repo_id: str, public: bool) -> None:
 
 def _measure(fitted: Fitted, datasets: list[str]) -> dict[str, Any]:
     """The scores of the held-out splits: overall, transductive for a graph, and for each of several datasets."""
-    store = fitted.store
-    metrics: dict[str, Any] = _score(store, fitted.splits)
-    if store.model.has_graph:
-        metrics["transductive"] = _score(store, fitted.splits, transductive=True)
+    splits = {"validation": fitted.validation, "test": [HeldOut(fitted.store, fitted.test)]}
+    metrics: dict[str, Any] = _score(splits)
+    if fitted.store.model.has_graph:
+        metrics["transductive"] = _score(splits, transductive=True)
     if len(datasets) > 1:
-        metrics["datasets"] = {name: _score(store, _rows_of_dataset(fitted.splits, name)) for name in datasets}
+        metrics["datasets"] = {
+            dataset: _score({name: _of_dataset(parts, dataset) for name, parts in splits.items()})
+            for dataset in datasets
+        }
     return metrics
 
 
-def _rows_of_dataset(splits: Splits, dataset: str) -> Splits:
-    return {name: [row for row in splits[name] if row.dataset == dataset] for name in HELD_OUT}
+def _of_dataset(parts: list[HeldOut], dataset: str) -> list[HeldOut]:
+    return [HeldOut(store, [row for row in rows if row.dataset == dataset]) for store, rows in parts]
 
 
 def _training_record(
-    fitted: Fitted, corpora: dict[str, Corpus], options: TrainingOptions, settings: dict[str, Any]
+    fitted: Fitted, validation: Metrics, corpora: dict[str, Corpus], options: TrainingOptions
 ) -> dict[str, Any]:
     """The "training" entry of metrics.json."""
-    rows = fitted.splits["train"]
+    rows = fitted.train
+    hold_out = fitted.plan.hold_out
+    learned_splits = ["train"] if hold_out == "split" else ["train", "validation"]
     record = {
         "n": len(rows),
+        "hold_out": hold_out,
+        "folds": len(fitted.validation),
+        "trust": trust_statement(validation, hold_out, fitted.store.model.config.calibrated_share),
+        "digests": [digest_posts(corpus.split(name)) for corpus in corpora.values() for name in learned_splits],
         "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
         "inherited": _inherited(options.init or options.feature_model),
         "teacher_rows": _teacher_rows(rows),
@@ -121,12 +131,11 @@ def _training_record(
     }
     if len(fitted.stages) > 1:
         record["lora_history"] = fitted.stages[1].history
-    record["settings"] = settings
     return record
 
 
-def _score(store: FeatureStore, splits: Splits, transductive: bool = False) -> dict[str, Metrics]:
-    return {name: measure_rows(store, splits[name], transductive) for name in HELD_OUT}
+def _score(splits: dict[str, list[HeldOut]], transductive: bool = False) -> dict[str, Metrics]:
+    return {name: measure_together(parts, transductive) for name, parts in splits.items()}
 
 
 def _describe(corpus: Corpus) -> dict[str, Any]:

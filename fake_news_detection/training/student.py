@@ -18,9 +18,9 @@ from modeling_shared.encoders.features import collate
 
 from ..evaluation.predictions import network_margins
 from .options import TrainingOptions
+from .rows.sampling import draw_by_weight, draw_copies
 from .standardizing import fit_standardize
 from .starting import add_encoders, reasoning_widths, start_from
-from .task import draw_by_weight, draw_copies
 
 
 class StudentTask:

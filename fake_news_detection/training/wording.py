@@ -1,6 +1,8 @@
 """Fit the linear model on wording, and choose its share of the logits."""
 
 import warnings
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,75 +16,100 @@ from dataset_scripts.corpus import Row
 from modeling_shared.detector.configuration_detector import DetectorConfig
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.modeling_detector import DetectorModel
+from modeling_shared.detector.wording import Wording
+from modeling_shared.encoders.feature_store import FeatureStore
 from modeling_shared.posts.grams import BUCKETS, count_grams
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
-from .calibration import Targets, fit_temperature
-from .data import even_weights, pick
+from ..evaluation.predictions import network_margins
+from ..trust.calibration import Targets, fit_temperature
+from .rows.folds import Fold
+from .rows.splits import even_weights, pick
 
 MIN_POSTS_A_GRAM = 2
 MIN_POSTS_A_SHARE = 40
 INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
+GramCounter = Callable[[str], torch.Tensor]
 
-class Candidate(NamedTuple):
-    """A fitted regression, with its best share for each subset of validation, and the loss at those shares."""
 
-    loss: float
-    shares: list[float]
-    weight: np.ndarray
+class Regression(NamedTuple):
+    """The wording model at one penalty, and its margins for the rows that are held out of it."""
+
+    idf: np.ndarray  # (BUCKETS,)
+    weight: np.ndarray  # For each bucket whose idf is not zero.
     bias: float
+    margins: np.ndarray
+
+    def store_in(self, wording: Wording) -> None:
+        wording.idf.copy_(torch.from_numpy(self.idf))
+        wording.weight[np.flatnonzero(self.idf)] = torch.from_numpy(self.weight).float().to(wording.weight)
+        wording.bias.fill_(self.bias)
 
 
-def fit_wording(
-    model: DetectorModel, train: list[Row], validation: list[Row], network_margins: np.ndarray
-) -> Calibration:
-    """Fit the model's wording weights, and return their shares. Validation chooses those and the penalty together.
+def fit_wording(stores: Sequence[FeatureStore], folds: Sequence[Fold]) -> Calibration:
+    """Fit each fold's wording weights, and return their shares. Validation chooses those and the penalty together."""
+    config = stores[0].model.config
+    if not config.use_wording:
+        return Calibration()
+    count = cache(partial(count_grams, longest=config.longest_gram))  # The folds share their texts.
+    by_fold = [_fit_at_each_penalty(store.model, fold, count) for store, fold in zip(stores, folds, strict=True)]
+    if not all(by_fold):
+        return Calibration()
+
+    validation = [row for fold in folds for row in fold.held_out]
+    validated = [(store, fold.held_out) for store, fold in zip(stores, folds, strict=True) if fold.held_out]
+    network = np.concatenate([network_margins(store, rows) for store, rows in validated])
+    subsets = [(mask, Targets.of(pick(validation, mask))) for mask in _share_masks(config, validation)]
+    candidates = []
+    for regressions in zip(*by_fold, strict=True):
+        margins = np.concatenate([regression.margins for regression in regressions])
+        candidates.append((*_best_shares(network, margins, subsets), regressions))
+    _, shares, best = min(candidates, key=lambda candidate: candidate[0])
+
+    for store, regression in zip(stores, best, strict=True):
+        regression.store_in(store.model.wording)
+    share_with_picture = shares[1] if len(shares) > 1 else None
+    return Calibration(wording_share=shares[0], wording_share_with_picture=share_with_picture)
+
+
+def _fit_at_each_penalty(model: DetectorModel, fold: Fold, count: GramCounter) -> list[Regression]:
+    """Nothing where the texts have one label, or share no gram.
 
     Where the model has weights for wording already, from `--init`, their margin is one more input to the regression.
     """
-    wording = model.wording
-    if not wording:
-        return Calibration()
-    rows = [row for row in train if row.label != UNLABELLED and row.post().text]
-    if len({row.label for row in rows}) < len(LABELS):
-        return Calibration()
+    rows = [row for row in fold.train if row.label != UNLABELLED and row.post().text]
+    if not model.wording or len({row.label for row in rows}) < len(LABELS):
+        return []
     labels = np.array([row.label for row in rows])
     row_weights = even_weights(rows)
-    counts = _log_counts(rows, model.config.longest_gram)
-    validation_counts = _log_counts(validation, model.config.longest_gram)
+    every_count = _log_counts(rows + fold.held_out, count)
+    counts = every_count[: len(rows)]
 
-    old_idf = wording.idf.cpu().numpy()
-    old_weight = wording.weight.cpu().numpy()
+    old_idf = model.wording.idf.cpu().numpy()
+    old_weight = model.wording.weight.cpu().numpy()
     idf = _gram_scales(counts, labels, row_weights)
     idf = np.where(idf > 0, idf, old_idf)
     kept = np.flatnonzero(idf)
     if not len(kept):
-        return Calibration()
+        return []
     inherited_weight = (old_weight * old_idf)[kept] / idf[kept]
 
-    values = _tf_idf(counts, idf, kept)
+    every_value = _tf_idf(every_count, idf, kept)
+    values = every_value[: len(rows)]
+    held_out_values = every_value[len(rows) :]
     inherited_margins = values @ inherited_weight
     inputs = hstack([values, inherited_margins[:, None]], format="csr")
-    validation_values = _tf_idf(validation_counts, idf, kept)
-    has_text = np.diff(validation_counts.indptr) > 0
-    subsets = [(mask, Targets.of(pick(validation, mask))) for mask in _share_masks(model.config, validation)]
+    has_text = np.diff(every_count.indptr)[len(rows) :] > 0
 
-    candidates = []
+    regressions = []
     for inverse_penalty in INVERSE_PENALTIES:
         coefficients, bias = _fit_regression(inputs, labels, row_weights, inverse_penalty)
         weight = coefficients[:-1] + coefficients[-1] * inherited_weight
-        margins = np.where(has_text, validation_values @ weight + bias, 0.0)
-        loss, shares = _best_shares(network_margins, margins, subsets)
-        candidates.append(Candidate(loss, shares, weight, bias))
-    best = min(candidates, key=lambda candidate: candidate.loss)
-
-    wording.idf.copy_(torch.from_numpy(idf))
-    wording.weight[kept] = torch.from_numpy(best.weight).float().to(wording.weight)
-    wording.bias.fill_(best.bias)
-    share_with_picture = best.shares[1] if len(best.shares) > 1 else None
-    return Calibration(wording_share=best.shares[0], wording_share_with_picture=share_with_picture)
+        margins = np.where(has_text, held_out_values @ weight + bias, 0.0)
+        regressions.append(Regression(idf, weight, bias, margins))
+    return regressions
 
 
 def _tf_idf(counts: csr_array, idf: np.ndarray, kept: np.ndarray) -> csr_array:
@@ -127,11 +154,11 @@ def _best_shares(
     return total_loss, shares
 
 
-def _log_counts(rows: list[Row], longest: int) -> csr_array:
+def _log_counts(rows: list[Row], count: GramCounter) -> csr_array:
     """(rows, BUCKETS): 1 + log of each hashed gram's count."""
     nothing = torch.zeros(0, 2, dtype=torch.long)
     texts = [row.post().text for row in rows]
-    grams = [count_grams(text, longest) if text else nothing for text in texts]
+    grams = [count(text) if text else nothing for text in texts]
     buckets, counts = torch.cat(grams).T.int().contiguous().numpy()
     starts = np.cumsum([0, *map(len, grams)], dtype=np.int32)
     return csr_array((1 + np.log(counts, dtype="f4"), buckets, starts), (len(rows), BUCKETS))

@@ -18,6 +18,10 @@ WAIT_SECONDS = 120
 CACHE_KIBIBYTES = 65_536
 
 
+def is_memory(folder: Path) -> bool:
+    return (folder / FILE_NAME).is_file()
+
+
 class Database:
     def __init__(self, folder: str | PathLike, create: bool = True) -> None:
         self.file = Path(folder).resolve() / FILE_NAME

@@ -8,11 +8,11 @@ from transformers import PreTrainedConfig
 from ..encoders.features import FEATURES, source_of
 from ..posts.post import LABELS
 from ..posts.post_error import PostError
-from .margins import TARGET_ERROR, Calibration
+from .margins import Calibration
 
 TASK = "fake-news-detection"
 # Earlier formats lack some fields, whose defaults below keep their meaning.
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 class DetectorConfig(PreTrainedConfig):
@@ -35,14 +35,14 @@ class DetectorConfig(PreTrainedConfig):
     max_text_tokens: int = 197
     label_smoothing: float = 0.0
     use_wording: bool = False
-    wording_share: float = 0.0
-    wording_share_with_picture: float | None = None
     longest_gram: int = 3
-    temperature: float = 1.0
-    bias: float = 0.0
-    calibrated_share: float = 0.5
-    target_error: float = TARGET_ERROR
-    unsure_below: float = 0.5
+    wording_share: float = Calibration.wording_share
+    wording_share_with_picture: float | None = Calibration.wording_share_with_picture
+    temperature: float = Calibration.temperature
+    bias: float = Calibration.bias
+    calibrated_share: float = Calibration.calibrated_share
+    target_error: float = Calibration.target_error
+    unsure_below: float = Calibration.unsure_below
     unfamiliar_above: dict[str, list[float]] = field(default_factory=dict)
     trust_shapes: dict[str, list[int]] = field(default_factory=dict)
 
@@ -51,6 +51,9 @@ class DetectorConfig(PreTrainedConfig):
             raise ValueError(
                 f"this checkpoint has format {self.format_version}; upgrade fake-news-detection to open it"
             )
+        if "language" in self.unfamiliar_above:  # Format 3's name for it.
+            self.unfamiliar_above = dict(self.unfamiliar_above)
+            self.unfamiliar_above["words"] = self.unfamiliar_above.pop("language")
         self.id2label = dict(enumerate(LABELS))
         self.label2id = {name: number for number, name in enumerate(LABELS)}
         # With the package installed its own pipeline serves; this key would demand trust_remote_code all the same.

@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 from ..encoders.features import FEATURES
 from ..posts.post import HAN
 
+# Only checkpoints of format 3 measure the topic.
 KIND_OF = {"text": "topic", "image": "picture"}
 # A checkpoint's `words` depend on these. Mentions and hashtags are no language's words.
 WORD_BITS = 2**20
@@ -34,12 +35,12 @@ class DataSummary(nn.Module):
     def distances(self, texts: Sequence[str], posts: Sequence[Mapping[str, Tensor]]) -> dict[str, np.ndarray]:
         """How far each post is from training, by kind; NaN where it has nothing of that kind.
 
-        language: the share of its words that are unknown. topic, picture: 1 - cosine to the nearest cluster's centre.
+        words: the share of its words that are unknown. topic, picture: 1 - cosine to the nearest cluster's centre.
         """
         distances = {}
         if hasattr(self, "words"):
             bits = self.get_buffer("words").cpu().numpy()
-            distances["language"] = np.array([_unknown_share(hash_words(text), bits) for text in texts])
+            distances["words"] = np.array([_unknown_share(hash_words(text), bits) for text in texts])
         for name, feature in FEATURES.items():
             if hasattr(self, f"{name}_centres"):
                 distances[KIND_OF[feature.modality]] = self._cluster_distances(name, posts)
@@ -71,7 +72,8 @@ def unfamiliar_kinds(
 ) -> list[list[str]]:
     """For each post, the kinds of distance that are past the limit for the label that it leans to."""
     labels = (log_odds > 0).astype(int)
-    return [[kind for kind in limits if distances[kind][i] > limits[kind][label]] for i, label in enumerate(labels)]
+    kinds = [kind for kind in limits if kind in distances]
+    return [[kind for kind in kinds if distances[kind][i] > limits[kind][label]] for i, label in enumerate(labels)]
 
 
 def _unknown_share(hashes: np.ndarray, bits: np.ndarray) -> float:

@@ -33,7 +33,7 @@ def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path
     assert lines["without the reasoning prompts"][0].startswith("unmeasured")
     assert lines["the LLM alone; real where it gave no verdict"][2] == "1.000"
     assert float(lines["TF-IDF, C = 10"][0]) > 0.8
-    assert len(list((tmp_path / "out").glob("own-*.md"))) == 6
+    assert len(list((tmp_path / "out").glob("own-*.md"))) == 7
 
     monkeypatch.setattr(runs, "fit_detector", None)
     assert cli("experiments", *arguments).out == first
@@ -44,13 +44,23 @@ def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path
     assert lines_of(hidden)["without the reasoning prompts"] == lines_of(hidden)["LLM-MRD"]
 
 
-def test_the_main_table_is_what_train_gives(dataset, tmp_path, cli):
+def test_the_main_table_is_what_train_gives_on_the_same_split(dataset, tmp_path, cli):
     table = cli(
         "experiments", *train_arguments(dataset, tmp_path / "out", *QUICK), "--seeds", 1, "--tables", "main"
     ).out
     expected = metrics_of(train(dataset, tmp_path / "run", *QUICK, "--seed", 1))["test"]
     accuracy, _, _, auc = map(float, lines_of(table)["LLM-MRD"][2:6])
     assert (accuracy, auc) == pytest.approx((expected["accuracy"], expected["auc"]), abs=1e-3)
+
+
+def test_the_trust_table_is_what_train_gives_by_default(dataset, tmp_path, cli):
+    arguments = [*QUICK, "--hold_out", "auto"]
+    table = cli(
+        "experiments", *train_arguments(dataset, tmp_path / "out", *arguments), "--seeds", 0, "--tables", "trust"
+    )
+    expected = metrics_of(train(dataset, tmp_path / "run", *arguments))
+    for split in ("validation", "test"):
+        assert float(lines_of(table.out)[f"{split}: AUC"][0]) == pytest.approx(expected[split]["auc"], abs=1e-3)
 
 
 def test_a_gain_on_one_picture_is_not_significant():

@@ -16,8 +16,8 @@ import fake_news_detection  # noqa: F401
 from dataset_scripts.copies import copy_weights
 from dataset_scripts.corpus import Corpus, Row
 from fake_news_detection.evaluation.metrics import compute_metrics
-from fake_news_detection.training.data import even_weights, join_splits
 from fake_news_detection.training.options import TrainingOptions
+from fake_news_detection.training.rows.splits import even_weights, join_splits
 from fake_news_detection.training.starting import choose_start
 from modeling_shared.posts.pictures import Picture
 

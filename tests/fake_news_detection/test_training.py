@@ -10,7 +10,7 @@ from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset, write_dataset
 from fake_news_detection.evaluation.metrics import compute_metrics
 from fake_news_detection.training import hardware, loop
-from fake_news_detection.training.task import draw_copies
+from fake_news_detection.training.rows.sampling import draw_copies
 
 NO_NOISE = ["--dropout", 0, "--feature_dropout", 0, "--modality_dropout", 0, "--epochs", 1]
 
@@ -35,7 +35,7 @@ def test_metrics_are_those_of_the_pipeline(checkpoint, dataset, detect):
 
 def test_the_seed_decides_the_run_and_teacher_rows_are_counted(dataset, tmp_path, cli):
     said = cli("train", *train_arguments(dataset, tmp_path / "a")).err
-    assert f"text_reasoning: {metrics_of(tmp_path / 'a')['training']['n']}, image_reasoning: 0" in said
+    assert f"text_reasoning: {metrics_of(tmp_path / 'a')['training']['n']}\n" in said
     assert weights_of(tmp_path / "a") == weights_of(train(dataset, tmp_path / "b"))
     assert weights_of(tmp_path / "a") != weights_of(train(dataset, tmp_path / "b", "--seed", 1))
 

@@ -15,9 +15,9 @@ import fake_news_detection  # noqa: F401
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.checkpoints import load_model
 from fake_news_detection.evaluation.metrics import compute_metrics
-from fake_news_detection.evaluation.predictions import raw_margins
+from fake_news_detection.evaluation.predictions import HeldOut, raw_margins
 from fake_news_detection.stored_features import stored_features
-from fake_news_detection.training.calibration import Targets, calibrate, fit_platt
+from fake_news_detection.trust.calibration import Targets, calibrate, fit_platt
 from modeling_shared.detector.familiarity import hash_words, unfamiliar_kinds
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.unsure_rule import NEVER_SURE, choose_rule
@@ -74,7 +74,7 @@ def test_another_language_or_kind_of_picture_is_unsure(trained, request, dataset
     usual = detect(load_dataset(str(dataset), split="validation"))
     assert not any(result["unsure"] for result in usual if result["label"] == "real")
     foreign, odd = detect([FOREIGN, {"image": Image.new("RGB", (40, 40), "lime")}])
-    assert foreign["unsure"] and "language" in foreign["unfamiliar"]
+    assert foreign["unsure"] and "words" in foreign["unfamiliar"]
     assert odd["unsure"] and odd["unfamiliar"] == ["picture"]
 
 
@@ -103,7 +103,7 @@ def test_recalibrating_follows_the_desks_labels(old, compact, tmp_path, cli):
     assert np.mean([result["fake_probability"] for result in results]) == pytest.approx(1 / 8, abs=0.02)
     scores = metrics_of(tmp_path / "own")
     assert scores["calibration"]["ece"] < scores["before_calibration"]["ece"]
-    assert json.loads((tmp_path / "own" / "config.json").read_text())["format_version"] == 3
+    assert json.loads((tmp_path / "own" / "config.json").read_text())["format_version"] == 4
     if not old:  # None of these posts has a picture, and one would not be enough.
         picture(1).save(tmp_path / "a.png")
         with_one_picture = [{**row, "image": ""} for row in rows]
@@ -112,7 +112,7 @@ def test_recalibrating_follows_the_desks_labels(old, compact, tmp_path, cli):
         cli("calibrate", table, "--model", model, "--output", tmp_path / "own")
         before = AutoConfig.from_pretrained(model).unfamiliar_above
         after = AutoConfig.from_pretrained(tmp_path / "own").unfamiliar_above
-        assert before["picture"] == after["picture"] and before["topic"] != after["topic"]
+        assert before["picture"] == after["picture"] and before["words"] != after["words"]
     few = write_csv(tmp_path / "few.csv", rows[:9])
     assert "needs 5" in cli("calibrate", few, "--model", model, "--output", tmp_path / "few", code=1).err
 
@@ -154,7 +154,7 @@ def test_raw_margins_do_not_depend_on_the_calibration_and_fitting_one_changes_no
     store, rows = stored_features(load_model(str(compact)), corpus.split("test"), "test")
     before = raw_margins(store, rows)
     settings = store.model.config.to_dict()
-    calibrated = calibrate(store, rows, Calibration(wording_share=0.123))
+    calibrated = calibrate([HeldOut(store, rows)], Calibration(wording_share=0.123))
     assert store.model.config.to_dict() == settings
     calibrated.store_in(store.model)
     assert store.model.config.calibration == calibrated.calibration

@@ -10,7 +10,7 @@ from benchmarks.dense_graph import dense_adjacency
 from benchmarks.synthetic_posts import SyntheticStore, clustered, synthetic_rows
 from fake_news_detection.training.graph_task import GraphTask
 from fake_news_detection.training.hardware import make_accelerator
-from fake_news_detection.training.loop import fit
+from fake_news_detection.training.loop import Trainee, fit
 from fake_news_detection.training.options import TrainingOptions
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
@@ -164,7 +164,7 @@ def test_propagation_finds_what_only_neighbours_know_and_pseudo_labels_add_to_it
     store.model = model
     task = GraphTask(model, train, store, options)
     AcceleratorState._reset_state(reset_partial_state=True)
-    fit(task, validation, options, make_accelerator(options))
+    fit([Trainee(task, validation)], options, make_accelerator(options))
 
     def accuracy(rows, **mode):
         return ((task.margins(rows, **mode) > 0) == [row.label for row in rows]).mean()

@@ -26,7 +26,7 @@ def scores(results):
 
 def test_a_result_has_the_designs_keys(detect):
     result = detect(POSTS[0])
-    assert " ".join(result) == "id label score fake_probability unsure unfamiliar views evidence warnings"
+    assert " ".join(result) == "id label score fake_probability unsure unsure_reason unfamiliar views evidence warnings"
     assert (result["label"], result["score"]) == ("fake", result["fake_probability"])
     assert list(result["views"]) == ["text", "image", "cross"]
     for share in ("fusion_share", "calibration_share"):
@@ -102,7 +102,7 @@ def test_a_repeated_picture_is_encoded_once(detect, monkeypatch):
 
 def test_a_missing_modality_is_masked_and_said(detect):
     text_only, image_only = detect(POSTS[2:])
-    assert (list(text_only["views"]), text_only["warnings"]) == (["text"], ["no image: scored without it"])
+    assert (list(text_only["views"]), text_only["warnings"]) == (["text"], [])
     assert (list(image_only["views"]), image_only["warnings"]) == (["image"], ["no text: scored without it"])
 
 

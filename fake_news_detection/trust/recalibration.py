@@ -15,10 +15,12 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from ..checkpoints import load_config, load_pipeline, read_metrics
 from ..evaluation.metrics import summarise
-from ..evaluation.predictions import measure_rows
+from ..evaluation.predictions import HeldOut, measure_rows
 from ..publishing.saving import check_output_folder, save_checkpoint
 from ..stored_features import stored_features
 from .calibration import calibrate
+from .seen_posts import was_trained_on
+from .statement import trust_statement
 
 logger = logging.getLogger(__name__)
 
@@ -41,20 +43,23 @@ def recalibrate(
         feature_column = getattr(config, "feature_column", None)
         corpus = table.read(posts, labels, [feature_column] if feature_column else [])
     rows = _usable_rows(corpus)
+    if was_trained_on(source, rows):
+        raise ValueError(f"{source} was trained on these posts, and would come out too sure; give it newer ones")
 
     model = load_pipeline(source, device).model
     store, rows = stored_features(model, rows, "labelled")
     before = measure_rows(store, rows)
     start = replace(config.calibration, target_error=target_error or config.target_error)
-    calibrated = calibrate(store, rows, start, bias_spread=BIAS_SPREAD, fewest=FEWEST_FOR_A_LIMIT)
+    calibrated = calibrate([HeldOut(store, rows)], start, bias_spread=BIAS_SPREAD, fewest=FEWEST_FOR_A_LIMIT)
     calibrated.store_in(model)
     after = measure_rows(store, rows)
     metrics = {"before_calibration": before, "calibration": after}
     earlier_metrics = read_metrics(source)
     if "training" in earlier_metrics:
-        metrics["training"] = earlier_metrics["training"]
+        metrics["training"] = {name: value for name, value in earlier_metrics["training"].items() if name != "trust"}
     save_checkpoint(model, output, metrics)
     logger.info("before: %s\nafter, on the same posts: %s\nSaved in %s", summarise(before), summarise(after), output)
+    logger.info(trust_statement(after, "split", calibrated.calibration.calibrated_share))
 
 
 def _usable_rows(corpus: Corpus) -> list[Row]:

@@ -1,6 +1,7 @@
 """Fit a model's temperature, bias and rule for `unsure`, on labelled posts held out of training."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
@@ -14,16 +15,16 @@ from modeling_shared.detector.familiarity import unfamiliar_kinds
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.detector.unsure_rule import choose_rule
-from modeling_shared.encoders.feature_store import FeatureStore
+from modeling_shared.posts.post import FAKE, REAL
 
-from ..evaluation.predictions import raw_margins
-from .familiarity import update_summary
+from ..evaluation.predictions import HeldOut, join_margins, raw_margins
+from .familiarity import held_out_distances, update_summary
 
 LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 # The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
 BIAS_SPREAD = 0.25
 # Of validation, the share that is within a limit on the distance from training.
-FAMILIAR_SHARE = 0.975
+FAMILIAR_SHARE = 0.9
 # The same for posts that lean fake. It is lower, because far from the training posts "fake" is the first to go wrong.
 FAMILIAR_SHARE_IF_FAKE = 0.85
 
@@ -61,31 +62,31 @@ class Calibrated(NamedTuple):
 
 
 def calibrate(
-    store: FeatureStore,
-    rows: list[Row],
+    parts: Sequence[HeldOut],
     start: Calibration,
     familiar_share: float = FAMILIAR_SHARE,
     bias_spread: float = BIAS_SPREAD,
     fewest: int = 0,
+    events: int | None = None,
 ) -> Calibrated:
     """Fit the temperature, the bias, and when a post is unsure. The model is not changed.
 
     `start` gives the wording's shares and the target error. Its limits stay for any kind of distance that no more
-    than `fewest` of these posts have.
+    than `fewest` of these posts have. `events` is how many whole events or datasets the posts are, if they are such.
     """
-    targets = Targets.of(rows)
+    targets = Targets.of([row for part in parts for row in part.rows])
+    margins = join_margins([raw_margins(store, rows) for store, rows in parts])
     uncalibrated = replace(start, temperature=1.0, bias=0.0)
-    mixed = uncalibrated.log_odds(raw_margins(store, rows)).numpy()
+    mixed = uncalibrated.log_odds(margins).numpy()
     temperature, bias = fit_platt(mixed, targets, bias_spread)
     log_odds = mixed / temperature + bias
 
-    posts = [row.post() for row in rows]
-    texts = [post.text for post in posts]
-    features = [store.features(post) for post in posts]
-    distances = store.model.trust.distances(texts, features)
+    distances = held_out_distances(parts)
     limits = start.unfamiliar_above | _distance_limits(distances, targets.weights, familiar_share, fewest)
     is_familiar = [not reasons for reasons in unfamiliar_kinds(distances, limits, log_odds)]
     outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[is_familiar]
+    if events:
+        outcomes = np.concatenate([outcomes, _unlucky_event(log_odds, targets.weights.sum() / events)])
     outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
 
     calibration = replace(
@@ -123,6 +124,15 @@ def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tupl
     if (margins == 0).any():  # A post of which the model says nothing, as GLPN's "llm" may, keeps even odds.
         bias = 0.0
     return math.exp(log_temperature), float(bias)
+
+
+def _unlucky_event(log_odds: np.ndarray, weight: float) -> np.ndarray:
+    """The outcomes of one more event, of which the model is as sure as it ever is, and right only by chance.
+
+    An event's posts fail together, so a few events that went well are little evidence, however many posts they have.
+    """
+    surest = np.abs(log_odds).max()
+    return np.array([[margin, label, weight / 4] for margin in (-surest, surest) for label in (REAL, FAKE)])
 
 
 def _distance_limits(

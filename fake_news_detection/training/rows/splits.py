@@ -1,16 +1,13 @@
 """The rows that a run trains, validates and tests on, from one dataset or several."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 
 from dataset_scripts.copies import Copies, copy_weights, has_near_copy
 from dataset_scripts.corpus import SPLITS, Corpus, Row
 from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
-from dataset_scripts.storage import read_dataset
 from dataset_scripts.teacher.prompts import count_han
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
@@ -20,18 +17,6 @@ logger = logging.getLogger(__name__)
 MIN_TO_BALANCE = 10
 
 Splits = dict[str, list[Row]]
-
-
-def read_datasets(sources: Sequence[str]) -> dict[str, Corpus]:
-    """Read the datasets, keyed by the last part of their names, since a path is private.
-
-    Keep the result: a corpus's pictures can be read only for as long as it exists.
-    """
-    names = [Path(source).resolve().name for source in sources]
-    if len(set(names)) < len(names):
-        repeated, _ = Counter(names).most_common(1)[0]
-        raise ValueError(f"two of the datasets are both named {repeated}")
-    return {name: read_dataset(source) for name, source in zip(names, sources, strict=True)}
 
 
 def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:

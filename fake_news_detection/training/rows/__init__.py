@@ -1,0 +1,1 @@
+"""Which rows a run reads, trains on and validates on."""
