@@ -30,6 +30,8 @@ class Row:
     # In training on several datasets: which one the row is from, and how much it counts.
     dataset: str = ""
     weight: float = 1.0
+    # In training: its label is the teacher's verdict, since no person gave one.
+    is_guess: bool = False
     # Known only while preparing: the place in the source, the time as written, and the source's other cells.
     origin: str = ""
     time: Any = None

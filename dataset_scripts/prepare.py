@@ -116,8 +116,8 @@ def _is_free_for_left_out(path: Path) -> bool:
 def _warn_of_missing_labels(corpus: Corpus) -> None:
     if all(row.label == UNLABELLED for row in corpus.rows):
         logger.warning(
-            "warning: no row has a label, so nothing can be trained on these. "
-            "Name the column with --label-column, or label a whole file with --label fake or --label real"
+            "warning: no row has a label, so training needs a teacher's (`annotate --task verdict`). "
+            "Or name the column with --label-column, or label a whole file with --label fake or --label real"
         )
         return
     for split in SPLITS:

@@ -83,7 +83,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("what to ask").add_argument
     add("--task", choices=list(DEFAULT_MAX_TOKENS), default="reasoning")
     add("--views", nargs="+", choices=VIEWS, default=VIEWS, help="the chains to make (default: all)")
-    add("--simple-prompt", dest="simple", action="store_true", help="the generic chain prompt, or no few-shot verdicts")
+    add("--simple-prompt", dest="simple", action="store_true", help="the generic chain prompt, or verdicts by no rule")
     add("--prompts", dest="prompts_file", type=Path, metavar="FILE", help="a TOML file of your own prompts")
     add("--language", choices=LANGUAGES, help="of the prompts (default: that of most posts)")
     add("--splits", nargs="+", choices=SPLITS, help="default: train for reasoning, all for verdicts")

@@ -19,6 +19,7 @@ from .arguments import (
     add_overwrite_argument,
     add_rule_arguments,
     add_table_arguments,
+    at_least,
     command_parser,
     open_table,
 )
@@ -43,10 +44,13 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--memory", type=Path, metavar="DIR", help="match the posts to these earlier verdicts")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the rows, and use their pseudo labels")
+    parser.add_argument("--use-verdicts", action="store_true", help="also weigh each row's pseudo_label")
     add_rule_arguments(parser)
     add_table_arguments(parser, ("id", "text", "image"))
-    group = parser.add_argument_group("an LLM's reasoning on the unsure posts")
+    group = parser.add_argument_group("asking an LLM about the least sure posts")
     group.add_argument("--teacher", metavar="MODEL", help="a repo, folder or server's model, to which they are sent")
+    group.add_argument("--max-requests", type=at_least(0), metavar="N", help="default: one for each unsure post")
+    group.add_argument("--max-tokens", type=at_least(1), metavar="N", help="of an answer")
     add_teacher_arguments(group)
     args = parser.parse_args(argv)
     if args.base_url and not args.teacher:
@@ -59,17 +63,22 @@ def main(argv: list[str]) -> None:
         VerdictStore(args.memory, create=False).db.close()
     # A fault in the file shows now, not after an hour of scoring.
     total = sum(1 for _ in table.records())
+    if args.use_verdicts and not any(record.has("pseudo_label") for record in table.records()):
+        raise ValueError(f"--use-verdicts needs a column named 'pseudo_label', and {args.file} has none")
     if not total:
         raise ValueError(f"{args.file} has no rows")
 
     # Imported late, so that --help and a bad file are answered at once.
     from fake_news_detection.detection.records import by_risk
     from fake_news_detection.detection.run import DetectOptions, table_results
-    from fake_news_detection.detection.second_opinion import SecondOpinion
+    from fake_news_detection.detection.second_opinion import Consultant
 
     options = DetectOptions(**{field.name: getattr(args, field.name) for field in fields(DetectOptions)})
-    opinion = SecondOpinion(*open_teacher(args.teacher, args)) if args.teacher else None
-    with table_results(table, options, opinion) as results:
+    consultant = None
+    if args.teacher:
+        teacher, name = open_teacher(args.teacher, args, args.max_requests)
+        consultant = Consultant(teacher, name, args.max_requests, args.max_tokens)
+    with table_results(table, options, consultant) as results:
         if results is not None:
             reported = _reporting(results, total, says_why_unsure=bool(args.output) or not sys.stdout.isatty())
             _write(by_risk(reported) if args.sort == "risk" else reported, table, args)
@@ -132,10 +141,17 @@ def _show(results: Iterable[Result], posts: PostTable, with_evidence: bool) -> N
             cells.append(_cite(result["evidence"]))
         rows.append(cells)
         if "llm" in result:
-            rows.append(["", "", "", "", f"LLM ({result['llm']['model']}): {result['llm']['reasoning']}"])
+            rows.append(["", "", "", "", _what_it_said(result["llm"])])
     show_table(header, rows)
     for reason, note in notes.items():
         print(f"[{note}] {reason}")
+
+
+def _what_it_said(llm: dict[str, Any]) -> str:
+    name = f"LLM ({llm['model']})" if llm["model"] else "LLM"
+    if not llm["weighed"]:
+        return f"{name}: {llm['reasoning']}"
+    return f"{name} says {llm['verdict']}; without that, P(fake) is {llm['fake_probability_without']:.2f}"
 
 
 def _cite(evidence: list[dict[str, Any]]) -> str:

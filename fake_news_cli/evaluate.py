@@ -26,7 +26,10 @@ def main(argv: list[str]) -> None:
     # Imported late, so that a bad argument is answered at once.
     from fake_news_detection.evaluation.run import check_report_path, evaluate_checkpoint
     from fake_news_detection.evaluation.summary import class_table, slice_table
+    from fake_news_detection.trust.verdicts import check_same_teacher
 
+    if args.use_verdicts:
+        check_same_teacher(args.model, corpus)
     if args.report:
         check_report_path(args.report, args.overwrite)
     scored, metrics, unreadable = evaluate_checkpoint(
@@ -36,6 +39,7 @@ def main(argv: list[str]) -> None:
         trained_on,
         device=args.device,
         transductive=args.transductive,
+        use_verdicts=args.use_verdicts,
         target_error=args.target_error,
         fake_share=args.fake_share,
     )
@@ -73,5 +77,6 @@ def make_parser() -> argparse.ArgumentParser:
     parser.add_argument("--json", action="store_true", help="print JSON, with every score and interval")
     parser.add_argument("--trained-on", nargs="+", metavar="DIR", help="where to look for near-copies, if elsewhere")
     parser.add_argument("--transductive", action="store_true", help="GLPN: link the posts, and use their pseudo labels")
+    parser.add_argument("--use-verdicts", action="store_true", help="also weigh each post's pseudo_label")
     add_rule_arguments(parser)
     return parser

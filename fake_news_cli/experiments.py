@@ -3,13 +3,14 @@ from dataclasses import fields
 from transformers import HfArgumentParser
 
 from fake_news_detection.experiments.run_tables import run_tables
-from fake_news_detection.experiments.tables import TABLES
+from fake_news_detection.experiments.tables import MODELS, TABLES
 from fake_news_detection.training.options import TrainingOptions
 
 from .main import COMMANDS
 
-DEFAULT_TABLES = [name for name in TABLES if name != "teacher"]  # Its lines are among the ablations.
-SET_BY_THE_TABLES = ("model", "init", "variant", "mask_rate", "pseudo_label_share")
+# The lines of `teacher` are among the ablations, and `hmcan` downloads encoders of its own.
+DEFAULT_TABLES = [name for name in TABLES if name not in ("teacher", "hmcan")]
+SET_BY_THE_TABLES = ("model", "init", "variant", "mask_rate", "pseudo_label_share", "use_verdicts")
 
 
 def main(argv: list[str]) -> None:
@@ -17,6 +18,8 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument_group("experiments").add_argument
     add("--tables", nargs="+", choices=list(TABLES), default=DEFAULT_TABLES)
     add("--seeds", type=int, nargs="+", default=[0, 1, 2, 3, 4])
+    models = list(MODELS.values())
+    add("--models", nargs="+", choices=models, default=models, help="in trust, verdicts, stand-in and grouped")
     add("--validation-only", action="store_true", help="show no test score, for choosing settings")
     add("--simple-prompts", metavar="DIR", help="a copy of the dataset, annotated --simple-prompt")
     args = parser.parse_args(argv)
@@ -32,5 +35,5 @@ def main(argv: list[str]) -> None:
         parser.error("--simple_prompts is a copy of one dataset, so name only that one")
 
     with_test = not args.validation_only
-    for table in run_tables(given, args.tables, args.seeds, with_test, args.simple_prompts):
+    for table in run_tables(given, args.tables, args.seeds, with_test, args.simple_prompts, args.models):
         print(table, flush=True)

@@ -6,6 +6,8 @@ from transformers.pipelines import PIPELINE_REGISTRY
 from fake_news_memory.memory import Memory
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
+from modeling_hmcan.configuration_hmcan import HMCANConfig
+from modeling_hmcan.modeling_hmcan import HMCANModel
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.detector.configuration_detector import TASK
@@ -21,6 +23,8 @@ __all__ = [
     "FakeNewsPipeline",
     "GLPNLLMConfig",
     "GLPNLLMModel",
+    "HMCANConfig",
+    "HMCANModel",
     "LLMMRDConfig",
     "LLMMRDModel",
     "Memory",
@@ -28,7 +32,7 @@ __all__ = [
     "PostProcessor",
 ]
 
-for _model in (LLMMRDModel, GLPNLLMModel):
+for _model in (LLMMRDModel, GLPNLLMModel, HMCANModel):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
     AutoProcessor.register(_model.config_class, PostProcessor)

@@ -117,7 +117,8 @@ class CachedFeatureStore(FeatureStore):
         size = self.processor.token_limit(source) if is_text else [reference.get("image_size"), DECODED_SIDE]
         precision = str(self.model.encoders.precision())
         weights = reference["revision"] + reference.get("adapter", "")
-        recipe = json.dumps([weights, PREPROCESSING_VERSION, size, precision])
+        layer_groups = [reference["layer_groups"]] if "layer_groups" in reference else []
+        recipe = json.dumps([weights, PREPROCESSING_VERSION, size, precision, *layer_groups])
         digest = hashlib.sha256(recipe.encode()).hexdigest()
         return f"{name}-{digest[:16]}"
 

@@ -13,7 +13,7 @@ class GLPNLLMConfig(DetectorConfig):
     Args:
         variant: the paper's model, or one of its comparisons. Those that end in "llm" read pseudo labels.
         modalities: those that the training posts had.
-        student: the config of an LLM-MRD student, whose F_final is then the node features.
+        student: the config of an LLM-MRD or HMCAN model, whose `pooler_output` is then the node features.
         feature_column, feature_size: a column of the user's own vectors, which are then the node features.
         similarity_threshold: theta.
         mask_rate: rho, of the Global Random Mask.

@@ -19,6 +19,7 @@ class Masking(NamedTuple):
     masked: Tensor  # Their labels are hidden, and only they have a loss.
     cut_off: Tensor  # Masked, and with no edges either.
     unseen: Tensor  # FCN-LP keeps these out of its CE, and aligns the others' hidden states with theirs.
+    targets: Tensor  # A pseudo label is none, unless the teacher stands in for people.
 
 
 def network_loss(
@@ -26,7 +27,6 @@ def network_loss(
     graph: Graph,
     projected: Tensor,
     labels: Tensor,
-    targets: Tensor,
     masking: Masking,
     config: GLPNLLMConfig,
 ) -> Tensor:
@@ -36,6 +36,7 @@ def network_loss(
         num_labelled = (targets != UNLABELLED).sum().clamp(min=1)
         return cross_entropy(logits, targets, config).sum() / num_labelled
 
+    targets = masking.targets
     if not isinstance(network, FCN):
         masked_targets = targets.where(masking.masked, UNLABELLED)
         return mean_loss(network(graph, projected, labels), masked_targets)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
+from modeling_hmcan.modeling_hmcan import HMCANModel
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.detector.modeling_detector import DetectorModel, DetectorOutput, cross_entropy
 from modeling_shared.detector.standardize import Standardize
@@ -21,6 +21,7 @@ from .similarity import VectorIndex
 from .training_graph import NewPosts, TrainingGraph
 
 NEIGHBOURS_SHOWN = 10
+FEATURE_MODELS = {model.config_class.model_type: model for model in (LLMMRDModel, HMCANModel)}
 
 
 @dataclass
@@ -58,7 +59,7 @@ class GLPNLLMModel(DetectorModel):
 
     def __init__(self, config: GLPNLLMConfig) -> None:
         super().__init__(config)
-        self.student = LLMMRDModel(LLMMRDConfig(**config.student)) if config.student else None
+        self.student = _build_student(config.student) if config.student else None
         if self.student:
             widths = [self.student.config.hidden_size]
         elif config.feature_size:
@@ -219,13 +220,12 @@ class GLPNLLMModel(DetectorModel):
 
     def _masked_loss(self, masking: Masking) -> Tensor:
         posts = masking.posts
-        targets = torch.where(self.graph.is_pseudo[posts], UNLABELLED, self.graph.labels[posts].long())
         visible_labels = torch.where(masking.masked, UNLABELLED, self._known_labels(posts))
         one_hot = self._one_hot(visible_labels)
         x = self.dropout(self._stored_features(posts))
         projected = self.network.project(x, one_hot)
         graph = self.graph.subgraph(posts, masking.cut_off)
-        return network_loss(self.network, graph, projected, one_hot, targets, masking, self.config)
+        return network_loss(self.network, graph, projected, one_hot, masking, self.config)
 
     def _known_labels(self, posts: Tensor) -> Tensor:
         """The labels that the network may read: true and pseudo ones for GLPN, only the pseudo ones for FCN-LP."""
@@ -255,3 +255,8 @@ class GLPNLLMModel(DetectorModel):
         """(posts, 2), all zero for an unlabelled post."""
         classes = torch.arange(len(LABELS), device=labels.device)
         return (labels[:, None] == classes).to(self.dtype)
+
+
+def _build_student(settings: dict[str, Any]) -> DetectorModel:
+    model_class = FEATURE_MODELS[settings.get("model_type", "llm_mrd")]  # Formats 1 to 3 name none.
+    return model_class(model_class.config_class(**settings))

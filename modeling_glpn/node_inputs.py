@@ -8,11 +8,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
+from modeling_shared.detector.verdicts import read_verdict
 from modeling_shared.encoders.features import Tokens
 from modeling_shared.posts.post_error import PostError
 
 from .configuration_glpn import GLPNLLMConfig
-from .pseudo_labels import read_verdict
 
 MODALITIES = ("text", "image")
 

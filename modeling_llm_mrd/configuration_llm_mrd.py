@@ -4,6 +4,7 @@ from typing import Any
 from modeling_shared.detector.configuration_detector import DetectorConfig
 from modeling_shared.posts.post import VIEWS
 
+DISTILLATION_LOSSES = ("kl", "cosine", "contrastive")
 VIEW_ENCODERS = {"text": "text", "image": "image", "cross": "clip"}
 VIEW_FEATURES = {"text": ("text",), "image": ("image",), "cross": ("clip_text", "clip_image")}
 
@@ -15,9 +16,11 @@ class LLMMRDConfig(DetectorConfig):
         views: the views that the student has.
         distilled_views: the views whose term L_dv (equation 6) is in the loss.
         use_attention: False puts a plain mean in place of every attention.
+        use_product: add the product of the two embeddings to the cross view, which the paper does not.
         hidden_size: d, the width of a view.
         calibration_size: the hidden width of each correction MLP.
         teacher_size: the width of the reasoning embeddings.
+        distillation_loss: the distance to the teacher in equation 6; the paper's is "kl".
         distillation_weight: lambda, in equation 11.
         kl_weight: alpha, in equation 6.
         kl_temperature: tau, in equation 6.
@@ -31,10 +34,12 @@ class LLMMRDConfig(DetectorConfig):
     views: list[str] = field(default_factory=lambda: list(VIEWS))
     distilled_views: list[str] = field(default_factory=lambda: list(VIEWS))
     use_attention: bool = True
+    use_product: bool = True
     hidden_size: int = 384
     num_attention_heads: int = 12
     calibration_size: int = 128
     teacher_size: int = 384
+    distillation_loss: str = "kl"
     distillation_weight: float = 0.5
     kl_weight: float = 0.5
     kl_temperature: float = 2.0
@@ -44,6 +49,8 @@ class LLMMRDConfig(DetectorConfig):
     def __post_init__(self, **kwargs: Any) -> None:
         if unknown := {*self.views, *self.distilled_views} - set(VIEWS):
             raise ValueError(f"unknown view {', '.join(sorted(unknown))}; the views are {', '.join(VIEWS)}")
+        if self.distillation_loss not in DISTILLATION_LOSSES:
+            raise ValueError(f"distillation_loss is one of {', '.join(DISTILLATION_LOSSES)}")
         if not self.views:
             raise ValueError("the student needs at least one view")
         if self.num_attention_heads < 1 or self.hidden_size % self.num_attention_heads:

@@ -51,12 +51,12 @@ class TokenView(nn.Module):
 class CrossView(nn.Module):
     """f_cross = Co-Attention(f_CLIP-I, f_CLIP-T) (equation 3).
 
-    Both embeddings are projected to the pair P = (t, i). The text attends over the pair, and so does the image;
-    the product of the two embeddings, whose sum is CLIP's own measure of agreement, is added:
+    Both embeddings are projected to the pair P = (t, i). The text attends over the pair, and so does the image:
 
-        f_cross = mean(P + Attention(P, P, P)) + A (f_CLIP-T * f_CLIP-I)
+        f_cross = mean(P + Attention(P, P, P))
 
-    With no CLIP the embeddings are the other two encoders', which share no space, and the product is t * i.
+    `use_product` adds A (f_CLIP-T * f_CLIP-I), where the product's sum is CLIP's own measure of agreement. With no
+    CLIP the embeddings are the other two encoders', which share no space, and the product is t * i.
     """
 
     def __init__(self, config: LLMMRDConfig) -> None:
@@ -69,7 +69,9 @@ class CrossView(nn.Module):
         self.standardize_image = Standardize(image_width)
         self.project_text = nn.Linear(text_width, size)
         self.project_image = nn.Linear(image_width, size)
-        self.agreement = nn.Linear(text_width if self.is_aligned else size, size, bias=False)
+        self.agreement: nn.Linear | None = None
+        if config.use_product:
+            self.agreement = nn.Linear(text_width if self.is_aligned else size, size, bias=False)
         self.attention: nn.MultiheadAttention | None = None
         if config.use_attention:
             self.attention = nn.MultiheadAttention(size, config.num_attention_heads, batch_first=True)
@@ -83,4 +85,5 @@ class CrossView(nn.Module):
         if self.attention is not None:
             attended, _ = self.attention(pair, pair, pair)
             pair = pair + attended
-        return pair.mean(1) + self.agreement(product)
+        view = pair.mean(1)
+        return view + self.agreement(product) if self.agreement else view

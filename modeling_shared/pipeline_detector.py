@@ -16,15 +16,16 @@ from .detector.modeling_detector import DetectorModel
 from .detector.reasons import unsure_reason
 from .detector.scoring import score
 from .detector.unsure_rule import Rule
+from .detector.verdicts import NO_CONFIDENCE, NO_VERDICT, Verdict, read_verdict
 from .encoders.feature_store import FeatureStore, in_steps
 from .encoders.features import FEATURES, source_of
 from .encoders.processing_post import PostProcessor
-from .posts.post import LABELS, Post, with_keys
+from .posts.post import LABELS, UNLABELLED, Post, with_keys
 from .posts.post_error import PostError
 from .posts.values import is_blank
 
-KEYS = ("id", "text", "image")
-OPTIONS = ("transductive", "memory", "target_error", "fake_share")
+KEYS = ("id", "text", "image", "pseudo_label", "pseudo_confidence")
+OPTIONS = ("transductive", "use_verdicts", "memory", "target_error", "fake_share")
 POSTS_PER_BATCH = 128
 POSTS_PER_CPU_STEP = 32  # The student pads and copies its posts' tokens: 150 MB for a whole batch.
 
@@ -39,6 +40,7 @@ class Job:
     result: Result
     post: Post | None = None
     features: dict[str, Tensor] = field(default_factory=dict)
+    verdict: Verdict = NO_VERDICT
     warnings: list[str] = field(default_factory=list)
 
     def fail(self, error: PostError) -> None:
@@ -54,6 +56,7 @@ class FakeNewsPipeline(Pipeline):
 
     Args:
         transductive: link the posts of a call to one another, and read their pseudo labels. For GLPN.
+        use_verdicts: also weigh each post's "pseudo_label" and "pseudo_confidence", as far as they proved right.
         memory: a folder or a `Memory` of earlier verdicts, to match the posts to.
         target_error: the share of decided posts that may be wrong.
         fake_share: the share of fakes that the feed is expected to have.
@@ -90,6 +93,8 @@ class FakeNewsPipeline(Pipeline):
         options = {name: value for name, value in given.items() if value is not None}
         if options.get("transductive") and not self.model.has_graph:
             raise ValueError("transductive scoring needs a GLPN checkpoint")
+        if options.get("use_verdicts"):
+            self.model.config.verdict_weights()
         self.model.rule(options.get("target_error"), options.get("fake_share"))  # A bad value is refused now.
         if isinstance(options.get("memory"), str | PathLike):
             options["memory"] = self._open_memory(Path(options["memory"]))
@@ -108,23 +113,26 @@ class FakeNewsPipeline(Pipeline):
 
     def _stream(self, inputs: Iterable[Any], batch_size: int, options: dict[str, Any]) -> Iterator[Result]:
         transductive = options.get("transductive", False)
+        use_verdicts = options.get("use_verdicts", False)
         rule = self.model.rule(options.get("target_error"), options.get("fake_share"))
-        batches: Iterable[list[Job]] = self._encoded_batches(iter(inputs), batch_size, transductive)
+        batches: Iterable[list[Job]] = self._encoded_batches(iter(inputs), batch_size, transductive, use_verdicts)
         if transductive:  # The encoders go batch by batch, but a graph needs all of its posts at once.
             batches = [list(chain.from_iterable(batches))]
         for jobs in batches:
             readable = [job for job in jobs if job.post]
             is_whole = self.model.has_graph or self.device.type != "cpu"
             for step in in_steps(readable, len(jobs) + 1 if is_whole else POSTS_PER_CPU_STEP):
-                self._forward(step, rule, transductive)
+                self._forward(step, rule, transductive, use_verdicts)
             results = [self.postprocess(job) for job in jobs]
             if "memory" in options:
                 options["memory"].revise([job.item for job in jobs], results)
             yield from results
 
-    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, transductive: bool) -> Iterator[list[Job]]:
+    def _encoded_batches(
+        self, inputs: Iterator[Any], batch_size: int, transductive: bool, use_verdicts: bool
+    ) -> Iterator[list[Job]]:
         store = FeatureStore(self.model, self.processor)
-        while jobs := [self.preprocess(item, transductive) for item in islice(inputs, batch_size)]:
+        while jobs := [self.preprocess(item, transductive, use_verdicts) for item in islice(inputs, batch_size)]:
             store.fill(job.post for job in jobs if job.post)
             for job in jobs:
                 try:
@@ -141,7 +149,7 @@ class FakeNewsPipeline(Pipeline):
             if len(jobs) == batch_size:
                 store.forget_oldest()
 
-    def preprocess(self, item: Any, transductive: bool = False) -> Job:
+    def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False) -> Job:
         item = {"text": item} if isinstance(item, str) else item
         item = with_keys(item, KEYS) if isinstance(item, Mapping) else item
         job = Job(item, {"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
@@ -157,24 +165,40 @@ class FakeNewsPipeline(Pipeline):
                 image = None
             job.post = Post.of(item.get("text"), image)
             job.features = self.model.read_extras(item, transductive)
+            job.verdict = read_verdict(item) if use_verdicts else NO_VERDICT
         except PostError as error:
             job.fail(error)
         return job
 
-    def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False) -> None:
+    def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False, use_verdicts: bool = False) -> None:
         texts = [job.post.text for job in jobs if job.post]
+        verdicts = [job.verdict for job in jobs] if use_verdicts else None
         with self.device_placement():
-            answers = score(self.model, texts, [job.features for job in jobs], rule, transductive)
+            answers = score(self.model, texts, [job.features for job in jobs], rule, transductive, verdicts)
         explanations = self.model.explain(answers.output)
         wording = answers.output["margins"].wording.sigmoid().tolist()
         for i, job in enumerate(jobs):
             probability = float(answers.probabilities[i])
             job.result.update(label=LABELS[probability > 0.5], score=max(probability, 1 - probability))
             job.result.update(fake_probability=probability, unsure=bool(answers.unsure[i]))
-            job.result["unsure_reason"] = unsure_reason(rule, answers.unfamiliar[i]) if answers.unsure[i] else None
+            has_verdict = job.verdict[0] != UNLABELLED
+            threshold = float(rule.threshold(has_verdict))
+            job.result["unsure_reason"] = unsure_reason(threshold, answers.unfamiliar[i]) if answers.unsure[i] else None
             job.result.update(unfamiliar=answers.unfamiliar[i], **explanations[i])
             if "wording" in job.features and self.model.config.wording_share:
                 job.result["wording"] = {"fake_probability": wording[i]}
+            if has_verdict:
+                job.result["llm"] = self._describe_verdict(job.verdict, float(answers.without_verdicts[i]))
+
+    def _describe_verdict(self, verdict: Verdict, probability_without: float) -> Result:
+        label, confidence = verdict
+        return {
+            "model": self.model.config.verdict_weights().teacher,
+            "verdict": LABELS[label],
+            "confidence": None if confidence == NO_CONFIDENCE else confidence,
+            "weighed": True,
+            "fake_probability_without": probability_without,
+        }
 
     def postprocess(self, job: Job) -> Result:
         return {**job.result, "evidence": [], "warnings": job.warnings}

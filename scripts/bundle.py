@@ -4,7 +4,7 @@
 
 `--data` holds the prepared benchmarks, and `--public` the folders posts/ and claims/ (docs/benchmarks.md). It is one
 run of `fake-news train --hold_out datasets`, so each set is scored by a model that never saw it, and those scores
-choose the epoch, the wording's share, the calibration and the threshold.
+choose the wording's share, the calibration and the threshold.
 """
 
 import argparse
@@ -38,7 +38,8 @@ WRITTEN_CREDIT = "Invented hoaxes and ordinary posts, written and labelled by a 
 MOST_OF_A_LABEL = 1500
 MOST_COPIES = 4
 # The network often meets a post without its picture, so that the lack of one tells it nothing.
-SETTINGS = ["--hold_out", "datasets", "--modality_dropout", "0.3", "--patience", "1", "--batch_size", "128"]
+# A second epoch gains nothing on the sets that are left out.
+SETTINGS = ["--hold_out", "datasets", "--modality_dropout", "0.3", "--epochs", "1", "--batch_size", "128"]
 SHIPPED = ("config.json", "processor_config.json", METRICS_FILE)
 
 

@@ -13,6 +13,7 @@ PACKAGES = [
     "fake_news_memory",
     "dataset_scripts",
     "modeling_glpn",
+    "modeling_hmcan",
     "modeling_llm_mrd",
     "modeling_shared",
 ]

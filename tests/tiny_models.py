@@ -86,6 +86,15 @@ def fill_hub_cache(cache):
         ],
         "tiny/embedder": [tf.BertModel(tf.BertConfig(**text, initializer_range=0.2)), tokenizer()],
     }
+    resnet = tf.ResNetConfig(embedding_size=8, hidden_sizes=[16, 40], depths=[1, 1])
+    repos["tiny/resnet"] = [
+        tf.ResNetForImageClassification(resnet),
+        tf.ConvNextImageProcessorPil(size={"shortest_edge": 32}),
+    ]
+    repos["tiny/deep-bert"] = [
+        tf.BertModel(tf.BertConfig(**text | {"num_hidden_layers": 6}, initializer_range=0.2)),
+        tokenizer(),
+    ]
     wide = tf.SiglipConfig(text_config=text, vision_config={**VISION, "hidden_size": 48})
     repos["tiny/wide"] = [tf.SiglipModel(wide), tf.SiglipImageProcessorPil(size=SQUARE)]
     for_int16 = {"hidden_size": 256, "intermediate_size": 256, "num_hidden_layers": 1}

@@ -3,15 +3,14 @@
 from collections import Counter
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from ..card import read_card
 from ..corpus import Row
 from ..storage import read_dataset
 from .answers import UnusableAnswer, read_chain, read_verdict
+from .asking import ask, unanswered
 from .columns import editing, record_source, set_answer
 from .jobs import Job
-from .journal import Journal, open_journal
+from .journal import JOURNAL_FILE, Journal, open_journal
 from .prompts import count_han
 from .questions import Answer, Question, Teacher, TeacherError
 
@@ -21,8 +20,8 @@ def estimate(folder: Path, job: Job, teacher: Teacher, max_requests: int | None 
     read_card(folder)
     corpus = read_dataset(folder)
     questions = job.distinct_questions(corpus, job.prompts(corpus))
-    with open_journal(folder, create=False) as journal:
-        todo = _unanswered(questions, teacher, journal)
+    with open_journal(folder / JOURNAL_FILE, create=False) as journal:
+        todo = unanswered(questions, teacher, journal)
     report = Counter({"questions already answered": len(questions) - len(todo), "requests to send": 0})
     for question in todo[:max_requests]:
         han_characters = count_han(question.prompt)
@@ -46,8 +45,8 @@ def annotate(
     questions = job.distinct_questions(corpus, prompts)
     if not questions:
         raise ValueError(f"no row of {folder} in the chosen splits has what these prompts ask about")
-    with open_journal(folder) as journal:
-        todo = _unanswered(questions, teacher, journal)
+    with open_journal(folder / JOURNAL_FILE) as journal:
+        todo = unanswered(questions, teacher, journal)
         report = Counter({"questions answered earlier": len(questions) - len(todo)})
         stopped = _ask(todo[:max_requests], teacher, journal, report)
         # Read afresh, under the lock: another job may have changed the dataset during those hours.
@@ -56,30 +55,20 @@ def annotate(
                 if answer := journal.get(question.key(teacher.identity)):
                     outcome = _fill(row, column, answer)
                     report[f"{column} {outcome}"] += 1
-                    if outcome == "set":
-                        record_source(latest, column, {"model": name, "prompt": prompts[column]})
-        report["questions still unanswered; run again to ask them"] = len(_unanswered(todo, teacher, journal))
+            for column, prompt in prompts.items():
+                source = {"model": name, "prompt": prompt} | ({"with_images": True} if job.with_images else {})
+                record_source(latest, column, source, report[f"{column} set"])
+        report["questions still unanswered; run again to ask them"] = len(unanswered(todo, teacher, journal))
     return +report, stopped  # The plus drops counts of zero.
 
 
-def _unanswered(questions: list[Question], teacher: Teacher, journal: Journal) -> list[Question]:
-    return [question for question in questions if journal.get(question.key(teacher.identity)) is None]
-
-
 def _ask(questions: list[Question], teacher: Teacher, journal: Journal, report: Counter[str]) -> TeacherError | None:
-    """Put each answer in the journal. Returns the error that stopped the teacher, or the last if none was answered."""
-    if not questions:
-        return None
+    """Count the answers. Returns the error that stopped the teacher, or the last if nothing was ever answered."""
     failure = None
     try:
-        answers = teacher.ask(questions)
-        for question, answer in tqdm(answers, "Asking", len(questions), unit=" questions", delay=1, mininterval=1):
-            if isinstance(answer, TeacherError):
-                failure = answer
-                report[f"questions failed: {answer}"] += 1
-            else:
-                journal.put(question.key(teacher.identity), answer)
-                report["questions answered now"] += 1
+        for _, error in ask(questions, teacher, journal):
+            failure = error or failure
+            report[f"questions failed: {error}" if error else "questions answered now"] += 1
     except TeacherError as error:
         return error
     answered = report["questions answered now"] + report["questions answered earlier"]

@@ -57,8 +57,8 @@ def read_verdict(answer: Answer) -> tuple[int, float | None]:
         raise UnusableAnswer("no clear verdict")
     label = labels.pop()
     verdict = found[0]
-    from_end = len(text.rstrip()) - verdict.start(1)
-    confidence = _token_confidence(answer, from_end, label)
+    choices = _choices_at(answer, verdict[1], text[verdict.start(1) :].count(verdict[1]))
+    confidence = _token_confidence(choices, label)
     if confidence is None:
         confidence = _stated_confidence(text[verdict.end() :])
     return label, confidence
@@ -73,10 +73,10 @@ def _final_text(answer: Answer) -> str:
     return text
 
 
-def _token_confidence(answer: Answer, from_end: int, label: int) -> float | None:
+def _token_confidence(choices: dict[str, float], label: int) -> float | None:
     """P(label) / (P(fake) + P(real)) at the verdict's token."""
     mass = [0.0, 0.0]
-    for token, log_probability in _choices_at(answer, from_end).items():
+    for token, log_probability in choices.items():
         word = token.strip(" \n*\"'").lower()
         if word in _VERDICT_WORDS:
             mass[SPOKEN_LABELS.meanings[word]] += math.exp(min(log_probability, 0))
@@ -87,12 +87,15 @@ def _token_confidence(answer: Answer, from_end: int, label: int) -> float | None
     return min(1.0, mass[label] / total)
 
 
-def _choices_at(answer: Answer, from_end: int) -> dict[str, float]:
-    """The log-probabilities at the token that holds this character. Counted from the end: thinking may come first."""
-    text = "".join(token for token, _ in answer.tokens)
-    position = len(text.rstrip()) - from_end
-    if position < 0:
+def _choices_at(answer: Answer, word: str, from_last: int) -> dict[str, float]:
+    """The log-probabilities where the word begins, in its last use (1) or an earlier one.
+
+    The tokens may hold more than the text does: thinking before it, and an end token after it.
+    """
+    before, *rest = "".join(token for token, _ in answer.tokens).rsplit(word, from_last)
+    if len(rest) < from_last:
         return {}
+    position = len(before)
     token_end = 0
     for token, choices in answer.tokens:
         token_end += len(token)

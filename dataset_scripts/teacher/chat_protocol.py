@@ -4,13 +4,19 @@ import base64
 import io
 import time
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from .questions import Answer, Question, pixels_of
 
 TOP_LOGPROBS = 5  # The most that every server allows.
 # Fields that some models refuse by name. OpenAI's reasoning models refuse all three.
 OPTIONAL_FIELDS = ("max_tokens", "temperature", "logprobs")
+
+
+class Completion(NamedTuple):
+    answer: Answer
+    is_cut_short: bool  # By the limit on tokens.
+    has_thought: bool  # Whether the reply shows any thinking, in its text or beside it.
 
 
 def request_body(question: Question, model: str, refused_fields: frozenset[str]) -> dict[str, Any]:
@@ -30,8 +36,8 @@ def request_body(question: Question, model: str, refused_fields: frozenset[str])
     return body
 
 
-def read_completion(completion: Any) -> Answer:
-    """The answer in a parsed reply.
+def read_completion(completion: Any) -> Completion:
+    """What a parsed reply says.
 
     Raises LookupError, TypeError, AttributeError or ValueError on anything else, such as an error sent with 200.
     """
@@ -43,7 +49,10 @@ def read_completion(completion: Any) -> Answer:
     logprobs = choice.get("logprobs") or {}
     tokens = [_read_token(entry) for entry in logprobs.get("content") or []]
     refused = bool(message.get("refusal")) or choice.get("finish_reason") == "content_filter"
-    return Answer(text, tokens, refused)
+    details = (completion.get("usage") or {}).get("completion_tokens_details") or {}
+    thoughts = [message.get("reasoning_content"), message.get("reasoning"), details.get("reasoning_tokens")]
+    has_thought = any(thoughts) or "think>" in text
+    return Completion(Answer(text, tokens, refused), choice.get("finish_reason") == "length", has_thought)
 
 
 def _read_token(entry: dict[str, Any]) -> tuple[str, dict[str, float]]:

@@ -34,8 +34,12 @@ def set_answer(row: Row, column: str, value: Any) -> None:
         row.columns[column] = value
 
 
-def record_source(corpus: Corpus, column: str, source: dict[str, Any]) -> None:
-    """Put `source` last in the card's list of where this column came from."""
+def record_source(corpus: Corpus, column: str, source: dict[str, Any], cells_set: int) -> None:
+    """Put `source` last in the card's list of where this column came from. If it set every cell, it stands alone."""
+    if not cells_set:
+        return
     sources_of = corpus.about.setdefault("teacher", {})
     others = [earlier for earlier in sources_of.get(column, []) if earlier != source]
+    if cells_set == sum(column in row.columns for row in corpus.rows):
+        others = []
     sources_of[column] = [*others, source]

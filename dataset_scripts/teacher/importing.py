@@ -9,7 +9,7 @@ from modeling_shared.posts.labels import LabelReader
 from modeling_shared.posts.post import UNLABELLED, VIEWS
 from modeling_shared.posts.post_error import PostError
 
-from ..corpus import Corpus, Row
+from ..corpus import SPLITS, Corpus, Row
 from ..ids import is_rounded_id
 from ..tables.reading import read_table
 from ..tables.records import Record, TableOptions
@@ -19,6 +19,7 @@ from .questions import Answer
 
 # The label comes before its confidence, since a new label clears the old confidence.
 IMPORTABLE = (*(f"{view}_reasoning" for view in VIEWS), "pseudo_label", "pseudo_confidence")
+UNNAMED = "not stated"
 
 
 def import_answers(
@@ -45,7 +46,8 @@ def import_answers(
         for row in rows_of[post_id]:
             _set_answers(row, answer, report)
     for column, file_column in columns.items():
-        record_source(corpus, column, {"model": teacher or "not stated", "file": file.name, "column": file_column})
+        source = {"model": teacher or UNNAMED, "file": file.name, "column": file_column}
+        record_source(corpus, column, source, sum(report[f"{column} set in {split}"] for split in SPLITS))
     return report
 
 

@@ -70,8 +70,7 @@ class Job:
         """What to ask for this column, or None if the post lacks what the column is about."""
         max_tokens = self.max_tokens or DEFAULT_MAX_TOKENS[self.task]
         if column == "pseudo_label":
-            shown = picture if self.with_images or not text else None
-            return Question(fill(prompt, text), shown, max_tokens, wants_probabilities=True)
+            return verdict_question(prompt, text, picture, self.with_images, max_tokens)
         if column == "text_reasoning" and text:
             return Question(fill(prompt, text), None, max_tokens)
         if column == "image_reasoning" and picture:
@@ -79,3 +78,11 @@ class Job:
         if column == "cross_reasoning" and text and picture:
             return Question(fill(prompt, text), picture, max_tokens)
         return None
+
+
+def verdict_question(
+    prompt: str, text: str, picture: Picture | None, with_images: bool, max_tokens: int | None
+) -> Question:
+    """A post with no text is judged by its picture in any case."""
+    shown = picture if with_images or not text else None
+    return Question(fill(prompt, text), shown, max_tokens or DEFAULT_MAX_TOKENS["verdict"], wants_probabilities=True)

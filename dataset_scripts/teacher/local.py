@@ -8,14 +8,12 @@ from typing import Any
 import torch
 from PIL import Image
 from transformers import (
+    PROCESSOR_MAPPING,
     AutoConfig,
     AutoModelForImageTextToText,
     AutoProcessor,
-    BaseImageProcessor,
     PreTrainedModel,
-    PreTrainedTokenizerBase,
     ProcessorMixin,
-    Qwen2_5_VLProcessor,
 )
 from transformers.modeling_outputs import BaseModelOutputWithPooling
 
@@ -24,22 +22,21 @@ from modeling_shared.posts.pictures import Picture
 
 from ..pinning import pin_model
 from .chat_protocol import TOP_LOGPROBS
-from .questions import Answer, Question, TeacherError, pixels_of
+from .questions import Answer, Question, TeacherError, Unfinished, is_still_thinking, pixels_of
 
 # Models known to give one tensor for each picture, which can then serve several prompts.
 _SHARES_PICTURES = ("qwen2_5_vl", "idefics3", "smolvlm")
 
 
-class QwenStillsProcessor(Qwen2_5_VLProcessor):
-    """Qwen2.5-VL's processor without its video part, which would need torchvision."""
+def _without_video(processor_class: type[ProcessorMixin]) -> type[ProcessorMixin]:
+    """The class without its part for video, which would need torchvision. Every Qwen model has one."""
 
-    def __init__(
-        self, image_processor: BaseImageProcessor, tokenizer: PreTrainedTokenizerBase, chat_template: str | None = None
-    ) -> None:
-        self.image_token = "<|image_pad|>"
-        self.video_token = "<|video_pad|>"
-        self.image_token_id, self.video_token_id = tokenizer.convert_tokens_to_ids([self.image_token, self.video_token])
-        super(Qwen2_5_VLProcessor, self).__init__(image_processor, tokenizer, chat_template=chat_template)
+    class StillsProcessor(processor_class):  # type: ignore[valid-type, misc]
+        @classmethod
+        def get_attributes(cls) -> list[str]:
+            return [name for name in super().get_attributes() if name != "video_processor"]
+
+    return StillsProcessor
 
 
 class LocalTeacher:
@@ -66,8 +63,9 @@ class LocalTeacher:
     def processor(self) -> ProcessorMixin:
         source = {"revision": self.revision, "trust_remote_code": False}
         with quiet_transformers():
-            is_qwen = AutoConfig.from_pretrained(self.repo, **source).model_type == "qwen2_5_vl"
-            processor_class = QwenStillsProcessor if is_qwen else AutoProcessor
+            config = AutoConfig.from_pretrained(self.repo, **source)
+            is_qwen = config.model_type.startswith("qwen")
+            processor_class = _without_video(PROCESSOR_MAPPING[type(config)]) if is_qwen else AutoProcessor
             processor = processor_class.from_pretrained(self.repo, **source)
         processor.tokenizer.padding_side = "left"
         if hasattr(processor.image_processor, "do_image_splitting"):  # SmolVLM would read each picture as 13 to 17.
@@ -87,9 +85,18 @@ class LocalTeacher:
             for start in range(0, len(group), self.batch_size):
                 batch = group[start : start + self.batch_size]
                 try:
-                    yield from zip(batch, self._generate(batch), strict=True)
+                    answers = self._generate(batch)
                 except torch.OutOfMemoryError:
                     raise TeacherError("out of memory; run again with a smaller --batch-size") from None
+                for question, answer in zip(batch, answers, strict=True):
+                    is_unfinished = is_still_thinking(self._template_end + answer.text)
+                    yield question, Unfinished(question) if is_unfinished else answer
+
+    @cached_property
+    def _template_end(self) -> str:
+        """What the chat template puts after a prompt. In a model that thinks, it may open the thinking."""
+        chat = _chat(Question("PROMPT", None, 0))
+        return self.processor.apply_chat_template(chat, add_generation_prompt=True).rpartition("PROMPT")[2]
 
     @torch.inference_mode()
     def _generate(self, batch: Sequence[Question]) -> list[Answer]:

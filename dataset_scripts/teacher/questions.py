@@ -40,6 +40,20 @@ class TeacherError(OSError):
     """A question got no answer."""
 
 
+class Unfinished(TeacherError):
+    """The model had not begun its answer when it reached the limit on tokens."""
+
+    def __init__(self, question: Question) -> None:
+        super().__init__(
+            f"the model spent its {question.max_tokens} tokens on thinking, and gave no answer; "
+            "raise --max-tokens, to 4000 or so, or use a model that does not think"
+        )
+
+
+def is_still_thinking(text: str) -> bool:
+    return "<think>" in text.rpartition("</think>")[2]
+
+
 class Teacher(Protocol):
     # Names the weights: answers are reused only under the same one.
     identity: str

@@ -8,14 +8,13 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from itertools import islice
-from typing import NoReturn
 
 from modeling_shared.posts.post_error import PostError
 
 from .chat_client import ChatClient, NoReply, Reply
-from .chat_protocol import OPTIONAL_FIELDS, read_completion, request_body, retry_after
-from .credentials import KEY_VARIABLE
-from .questions import Answer, Question, TeacherError
+from .chat_protocol import Completion, read_completion, request_body, retry_after
+from .questions import Answer, Question, TeacherError, Unfinished, is_still_thinking
+from .server_errors import Hopeless, Retry, error_of, is_filtered, refused_fields
 
 logger = logging.getLogger(__name__)
 
@@ -23,14 +22,7 @@ FIRST_BACKOFF_SECONDS = 0.5
 MAX_BACKOFF_SECONDS = 30.0
 MAX_RETRY_AFTER_SECONDS = 600
 MAX_FAILURES_IN_A_ROW = 20
-
-
-class Retry(TeacherError):
-    """Asking again may work."""
-
-
-class Hopeless(TeacherError):
-    """No other question would fare better."""
+TRIVIAL_QUESTION = Question("What is one plus one? Reply with the number alone.", None, max_tokens=24)
 
 
 class NotSent(Exception):
@@ -59,6 +51,8 @@ class ServerTeacher:
         self._budget = None if max_requests is None else threading.Semaphore(max_requests)
         self._refused_fields: frozenset[str] = frozenset()
         self._quiet_until = 0.0
+        self._thinks: bool | None = None
+        self._probe_lock = threading.Lock()
         self._stopped = threading.Event()
 
     def ask(self, questions: Sequence[Question]) -> Iterator[tuple[Question, Answer | TeacherError]]:
@@ -100,6 +94,24 @@ class ServerTeacher:
             raise reason_to_stop
 
     def _answer(self, question: Question) -> Answer:
+        """An answer that the limit cut short is kept, unless what it has is thinking."""
+        answer, is_cut_short, has_thought = self._complete(question)
+        has_no_answer = not answer.text.rpartition("</think>")[2].strip()
+        if is_still_thinking(answer.text) or (is_cut_short and has_no_answer):
+            raise Unfinished(question)
+        if is_cut_short and not has_thought and self._thinks_unmarked():
+            raise Unfinished(question)
+        return answer
+
+    def _thinks_unmarked(self) -> bool:
+        """Where a chat template opens the thinking, it looks like an answer. A trivial question tells them apart."""
+        with self._probe_lock:
+            if self._thinks is None:
+                _, is_cut_short, has_thought = self._complete(TRIVIAL_QUESTION)
+                self._thinks = is_cut_short or has_thought
+            return self._thinks
+
+    def _complete(self, question: Question) -> Completion:
         for attempt in range(self.retries):
             try:
                 return self._request(question)
@@ -108,7 +120,7 @@ class ServerTeacher:
                 self._stopped.wait(backoff * random.uniform(0.5, 1))
         return self._request(question)
 
-    def _request(self, question: Question, suspects: frozenset[str] = frozenset()) -> Answer:
+    def _request(self, question: Question, suspects: frozenset[str] = frozenset()) -> Completion:
         """Ask once, without the `suspects`: optional fields that an error has named."""
         self._wait_for_turn()
         try:
@@ -119,16 +131,20 @@ class ServerTeacher:
         except NoReply as error:
             raise Retry(str(error)) from None
         if reply.status == 200:
-            answer = _read_answer(reply)
+            completion = _read_reply(reply)
             if confirmed := suspects - self._refused_fields:
                 logger.warning("The server refuses %s; going on without", ", ".join(sorted(confirmed)))
                 self._refused_fields |= confirmed
-            return answer
-        named_fields = [name for name in OPTIONAL_FIELDS if name in body and name in reply.text]
-        if reply.status in (400, 422) and named_fields:
+            return completion
+        if is_filtered(reply):
+            return Completion(Answer("", refused=True), is_cut_short=False, has_thought=False)
+        if named_fields := refused_fields(reply, body):
             # An error may merely echo the request, so a field is dropped for good only if that helps.
             return self._request(question, suspects.union(named_fields))
-        self._raise_for_status(reply)
+        failure = error_of(reply, question, self.client.key)
+        if isinstance(failure, Retry):
+            self._heed_retry_after(reply)
+        raise failure
 
     def _wait_for_turn(self) -> None:
         """Wait out any Retry-After, and take one request from the budget. Raises NotSent if none may go out."""
@@ -143,23 +159,14 @@ class ServerTeacher:
         if self._budget and not self._budget.acquire(blocking=False):
             raise NotSent
 
-    def _raise_for_status(self, reply: Reply) -> NoReturn:
-        status = reply.status
-        if status in (408, 409, 429) or status >= 500:
-            seconds = retry_after(reply.retry_after)
-            if seconds > MAX_RETRY_AFTER_SECONDS:
-                raise Hopeless(f"HTTP {status}: the server asks for a wait of {seconds:.0f} s; run again after it")
-            self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
-            raise Retry(f"HTTP {status}")
-        redacted = reply.text.replace(self.client.key, "***") if self.client.key else reply.text
-        escaped = ascii(redacted)[1:-1]  # Less the quotes.
-        message = f"HTTP {status}: {escaped[:200]}"
-        if status in (400, 413, 422):
-            raise TeacherError(message)
-        raise Hopeless(f"{message}. Check --base-url, --teacher and ${KEY_VARIABLE}")
+    def _heed_retry_after(self, reply: Reply) -> None:
+        seconds = retry_after(reply.retry_after)
+        if seconds > MAX_RETRY_AFTER_SECONDS:
+            raise Hopeless(f"HTTP {reply.status}: the server asks for a wait of {seconds:.0f} s; run again after it")
+        self._quiet_until = max(self._quiet_until, time.monotonic() + seconds)
 
 
-def _read_answer(reply: Reply) -> Answer:
+def _read_reply(reply: Reply) -> Completion:
     try:
         return read_completion(json.loads(reply.text))
     except (LookupError, TypeError, AttributeError, ValueError, RecursionError):

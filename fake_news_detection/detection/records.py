@@ -3,7 +3,7 @@
 import json
 import tempfile
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +14,8 @@ from dataset_scripts.tables.writing import json_line
 from fake_news_memory.memory import Memory
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.posts.pictures import Picture
-from modeling_shared.posts.post import Post, clean_text
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
-
-from .second_opinion import SecondOpinion
 
 RESULT_KEYS = (
     "label",
@@ -42,9 +39,12 @@ def detect_records(
     detect: FakeNewsPipeline,
     memory: Path | Memory | None,
     records: Iterable[Record],
-    opinion: SecondOpinion | None = None,
+    verdicts: Sequence[tuple[int, float | None]] | None = None,
 ) -> Iterator[Result]:
-    """A result for each of these rows of the table, in order, as they are scored. An error names its row."""
+    """A result for each of these rows of the table, in order, as they are scored. An error names its row.
+
+    `verdicts` has a teacher's label and confidence for each row, which are weighed in place of any in the table.
+    """
     reads_pictures = bool(detect.model.config.features_of("image"))
     extras = [
         name
@@ -62,7 +62,7 @@ def detect_records(
             return error, 0
 
     def posts() -> Iterator[dict[str, Any] | PostError]:
-        for record in records:
+        for number, record in enumerate(records):
             warnings: list[str] = []
             waiting.append((record, warnings))
             try:
@@ -72,23 +72,19 @@ def detect_records(
                 picture, count = read_picture(record)
                 if count > 1:
                     warnings.append(f"the post has {count} pictures; only the first is read")
-                yield {**{name: record.get(name) for name in extras}, "text": table.text(record), "image": picture}
+                post = {name: record.get(name) for name in extras} | {"text": table.text(record), "image": picture}
+                if verdicts:
+                    post["pseudo_label"], post["pseudo_confidence"] = verdicts[number]
+                yield post
             except PostError as error:
                 yield error
 
-    def scored() -> Iterator[tuple[Result, Post | None]]:
-        """Each result, with its post if the teacher is to see it."""
-        for result in detect(posts(), memory=memory):
-            record, warnings = waiting.popleft()
-            result["warnings"] += warnings
-            if "error" in result:
-                result["error"] = f"{record.origin}: {result['error']}"
-            post = None
-            if opinion and result["unsure"] and "error" not in result:
-                post = Post(clean_text(table.text(record)), readable_picture(table, record))
-            yield _with_own_columns(result, record, table), post
-
-    yield from opinion.add_to(scored()) if opinion else (result for result, _ in scored())
+    for result in detect(posts(), memory=memory, use_verdicts=True if verdicts else None):
+        record, warnings = waiting.popleft()
+        result["warnings"] += warnings
+        if "error" in result:
+            result["error"] = f"{record.origin}: {result['error']}"
+        yield _with_own_columns(result, record, table)
 
 
 def readable_picture(table: PostTable, record: Record) -> Picture | None:

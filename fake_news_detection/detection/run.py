@@ -16,9 +16,11 @@ from ..checkpoints import load_pipeline
 from .processes import Processes
 from .records import detect_records
 from .result_journal import describe_run, result_journal
-from .second_opinion import SecondOpinion
+from .second_opinion import Consultant, SecondOpinion
 
 logger = logging.getLogger(__name__)
+
+ANSWERS_SUFFIX = ".unfinished-answers"
 
 
 @dataclass
@@ -30,16 +32,16 @@ class DetectOptions:
     transductive: bool = False
     target_error: float | None = None
     fake_share: float | None = None
-    teacher: str | None = None
+    use_verdicts: bool = False
 
 
 @contextmanager
 def table_results(
-    table: PostTable, options: DetectOptions, opinion: SecondOpinion | None = None
+    table: PostTable, options: DetectOptions, consultant: Consultant | None = None
 ) -> Iterator[Iterator[Result] | None]:
     """Each row's result, in order. Only the first process gets them; the others get None, once they are done.
 
-    With an `output`, results are kept in a journal beside it until the block ends well.
+    With an `output`, results and the teacher's answers are kept beside it until the block ends well.
     """
     processes = Processes()
     is_first = processes.rank == 0
@@ -47,22 +49,31 @@ def table_results(
         raise ValueError("--transductive links all the rows, so it runs in one process")
     if processes.count > 1 and is_first:
         logger.info("Scoring on %d processes", processes.count)
-    rule = {"target_error": options.target_error, "fake_share": options.fake_share}
+    rule = {name: getattr(options, name) for name in ("target_error", "fake_share", "use_verdicts")}
     device = options.device or processes.device
     detect = load_pipeline(options.model, device, transductive=options.transductive, **rule)
 
     opened_journal = None
     if options.output and is_first and not options.transductive:
-        run = describe_run(detect.model, table, options.memory, (rule, options.teacher))
+        run = describe_run(detect.model, table, options.memory, rule)
         opened_journal = result_journal(options.output, table, run)
     with opened_journal or nullcontext() as journal:
         done = processes.from_first(journal.kept if journal else 0)
         if done and is_first:
             logger.info("Resuming after row %d", done)
-        score = partial(detect_records, table, detect, options.memory, opinion=opinion)
+        score = partial(detect_records, table, detect, options.memory)
         results = processes.map(score, islice(table.records(), done, None))
-        if is_first:
-            yield journal.followed_by(results) if journal else results
-        else:
+        if not is_first:
             deque(results, maxlen=0)
             yield None
+            return
+        if journal:
+            results = journal.followed_by(results)
+        answers_file = options.output.with_name(options.output.name + ANSWERS_SUFFIX) if options.output else None
+        if consultant:
+            # Scoring a few rows again would cut them out of the graph of all.
+            opinion = SecondOpinion(consultant, table, detect, options.memory, can_weigh=not options.transductive)
+            results = opinion.add_to(results, answers_file)
+        yield results
+        if consultant and answers_file:
+            answers_file.unlink(missing_ok=True)

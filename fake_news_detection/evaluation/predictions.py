@@ -11,6 +11,7 @@ from dataset_scripts.corpus import Row
 from modeling_shared.detector.margins import Margins
 from modeling_shared.detector.scoring import score
 from modeling_shared.detector.unsure_rule import Rule
+from modeling_shared.detector.verdicts import read_verdict
 from modeling_shared.encoders.feature_store import FeatureStore, in_steps
 from modeling_shared.encoders.features import collate
 from modeling_shared.posts.post_error import PostError
@@ -71,7 +72,11 @@ def network_margins(store: FeatureStore, rows: Sequence[Row], **options: Any) ->
 
 
 def score_rows(
-    store: FeatureStore, rows: Sequence[Row], rule: Rule | None = None, transductive: bool = False
+    store: FeatureStore,
+    rows: Sequence[Row],
+    rule: Rule | None = None,
+    transductive: bool = False,
+    use_verdicts: bool = False,
 ) -> Scored:
     """Score the rows as the pipeline would: with the model's calibration, and by default its own rule."""
     model = store.model.eval()
@@ -81,7 +86,8 @@ def score_rows(
     for batch in _batches(rows, transductive):
         texts = [row.post().text for row in batch]
         inputs = model_inputs(store, batch, transductive)
-        answers = score(model, texts, inputs, rule or model.rule(), transductive)
+        verdicts = [read_verdict(row.columns) for row in batch] if use_verdicts else None
+        answers = score(model, texts, inputs, rule or model.rule(), transductive, verdicts)
         probabilities.append(answers.probabilities)
         unsure.append(answers.unsure)
         embeddings.append(answers.output["pooler_output"].float().cpu().numpy())
@@ -93,9 +99,9 @@ def measure_rows(store: FeatureStore, rows: list[Row]) -> Metrics:
     return measure_together([HeldOut(store, rows)])
 
 
-def measure_together(parts: Sequence[HeldOut], transductive: bool = False) -> Metrics:
-    """The scores of all the parts' rows, each answered by its own model."""
-    scored = [score_rows(store, rows, transductive=transductive) for store, rows in parts if rows]
+def measure_together(parts: Sequence[HeldOut], **options: bool) -> Metrics:
+    """The scores of all the parts' rows, each answered by its own model. `options` go to `score_rows`."""
+    scored = [score_rows(store, rows, None, **options) for store, rows in parts if rows]
     if not scored:
         return {"n": 0}
     labels = np.concatenate([part.labels for part in scored])

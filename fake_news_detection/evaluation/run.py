@@ -39,15 +39,16 @@ def evaluate_checkpoint(
     *,
     device: str | None,
     transductive: bool,
+    use_verdicts: bool,
     target_error: float | None,
     fake_share: float | None,
 ) -> Evaluation:
     """Score the labelled `rows` of a split. Near-copies are sought in the training splits of `trained_on`."""
-    model = load_pipeline(checkpoint, device, transductive=transductive).model
+    model = load_pipeline(checkpoint, device, transductive=transductive, use_verdicts=use_verdicts).model
     if was_trained_on(checkpoint, rows):
         logger.warning("warning: it was trained on these posts; its metrics.json has its scores on held-out ones")
     rule = model.rule(target_error, fake_share)
     store, readable_rows = stored_features(model, rows, split)
-    scored = score_rows(store, readable_rows, rule, transductive)
+    scored = score_rows(store, readable_rows, rule, transductive, use_verdicts)
     training_rows = [row for corpus in trained_on for row in corpus.split("train")]
     return Evaluation(scored, measure(scored, training_rows), unreadable=len(rows) - len(readable_rows))

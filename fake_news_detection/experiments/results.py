@@ -25,6 +25,10 @@ def render(name: str, experiment: Experiment, with_test: bool) -> str:
     elif name == "trust":
         counts = f"n = {len(runs.development):,} (train and validation), {len(runs.splits['test']):,} (test)"
         table = _trust(lines, with_test)
+    elif name in ("verdicts", "stand-in"):
+        has_verdict = np.array([with_test and "pseudo_label" in row.columns for row in runs.splits["test"]], dtype=bool)
+        counts = f"n = {has_verdict.sum():,} (test)"
+        table = _on_some_posts(lines, runs.splits["test"], has_verdict)
     else:
         validation = runs.splits["validation"]
         test = runs.splits["test"] if with_test else []
@@ -110,6 +114,18 @@ def _trust(lines: Lines, with_test: bool) -> list[list[str]]:
             values = [np.array(seeds)[:, place] for seeds in lines.values()]
             cells = ["" if np.isnan(one).any() else mean_and_spread(one.tolist()) for one in values]
             table.append([f"{split}: {SCORES[score]}", *cells])
+    return table
+
+
+def _on_some_posts(lines: Lines, rows: list[Row], chosen: np.ndarray) -> list[list[str]]:
+    labels = np.array([row.label for row in rows])[chosen]
+    table = [["", "test accuracy", "AUC"]]
+    for name, seeds in lines.items():
+        if isinstance(seeds, str):
+            table.append([name, seeds, ""])
+        elif chosen.any():
+            metrics = [compute_metrics(labels, expit(margins[chosen])) for margins in seeds]
+            table.append([name, *_cells(metrics, ("accuracy", "auc"))])
     return table
 
 

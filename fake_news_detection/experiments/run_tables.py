@@ -10,16 +10,22 @@ from modeling_shared.saving.atomic_files import write_text
 from ..training.rows.sources import read_datasets
 from .results import render
 from .runs import Runs
-from .tables import Experiment
+from .tables import MODELS, Experiment
 
 
 def run_tables(
-    given: dict[str, Any], tables: Sequence[str], seeds: list[int], with_test: bool, simple_prompts: str | None
+    given: dict[str, Any],
+    tables: Sequence[str],
+    seeds: list[int],
+    with_test: bool,
+    simple_prompts: str | None,
+    models: Sequence[str],
 ) -> Iterator[str]:
     """Yields each table's Markdown once it is written. `given` are the training options that the user set."""
     output = Path(given["output_dir"])
     for dataset, corpus in read_datasets(given["dataset"]).items():
         experiment = Experiment(Runs(corpus, given, output / "runs"), seeds)
+        experiment.models = {name: model for name, model in MODELS.items() if model in models}
         if simple_prompts:
             experiment.simple = Runs(read_dataset(simple_prompts), given, output / "runs")
             if [row.id for row in experiment.simple.held_out] != [row.id for row in experiment.runs.held_out]:

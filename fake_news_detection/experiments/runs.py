@@ -19,14 +19,17 @@ from dataset_scripts.pinning import pin_model
 from dataset_scripts.splits import grouped_folds
 from modeling_shared.posts.post import UNLABELLED
 from modeling_shared.saving.atomic_files import atomic_file
+from modeling_shared.saving.checkpoint_files import CONFIG_FILE
 
+from ..checkpoints import load_model
 from ..evaluation.predictions import measure_rows, measure_together, network_margins, raw_margins
 from ..feature_cache import CachedFeatureStore, FeatureCache
-from ..stored_features import load_features, readable
+from ..stored_features import load_features, readable, stored_features
 from ..training.fitting import TASKS, Fitted, digest_rows, fit_calibration, fit_detector
 from ..training.hardware import make_accelerator
 from ..training.options import TrainingOptions
 from ..training.rows.splits import Splits, hold_out, pick, usable_splits
+from ..trust.verdicts import verdicts_of
 from .baselines import FOLDS, PROBE_STRENGTHS, TF_IDF_STRENGTH, out_of_fold, probe_inputs, probe_margins
 
 logger = logging.getLogger(__name__)
@@ -67,10 +70,12 @@ class Runs:
         "network": the paper's model alone, before the wording and calibration.
         "transductive S": the same, transductive, with a share S of the pseudo labels.
         """
-        options = self.options(seed=seed, hold_out="split", **changes)
+        options = self.options(seed=seed, hold_out="split", use_verdicts=False, **changes)
 
         def run() -> Margins:
-            train = self._training_rows(options)
+            train = self.splits["train"]
+            if TASKS[options.model].uses_unlabelled:
+                train = train + self.unlabelled
             if without_chains:
                 train = [replace(row, columns={}) for row in train]
             fitted = fit_detector(self.splits | {"train": train}, options, make_accelerator(options))
@@ -79,21 +84,55 @@ class Runs:
 
         return self._once(["model", without_chains, _identity(options)], run)
 
-    def as_trained(self, seed: int, model: str) -> np.ndarray:
-        """The TRUST_SCORES of the checkpoint that `fake-news train` makes. NaN for one that has no meaning."""
-        options = self.options(seed=seed, model=model).following([self.corpus])
+    def as_trained(self, seed: int, model: str, labels: int | None = None, with_teacher: bool = True) -> Margins:
+        """The checkpoint that `fake-news train` makes; with `labels`, from only that many of the people's labels.
+
+        "scores": its TRUST_SCORES, with NaN for one that has no meaning.
+        "default", "with verdicts": its log-odds for the test posts.
+        """
+        changes = {} if with_teacher else {"use_verdicts": False}
+        options = self.options(seed=seed, model=model, **changes).following([self.corpus])
 
         def run() -> Margins:
-            splits = self.splits | {"train": self._training_rows(options)}
+            corpus = self.corpus if labels is None else _with_few_labels(self.corpus, labels, seed)
+            splits = usable_splits(corpus, TASKS[model].uses_unlabelled, options.lets_teacher_stand_in())
             fitted = fit_detector(splits, options, make_accelerator(options))
             fit_calibration(fitted, options)
-            metrics = {
-                "validation": measure_together(fitted.validation),
-                "test": measure_rows(fitted.store, fitted.test),
-            }
-            return {"scores": np.array([metrics[split].get(score) for split, score in TRUST_SCORES], dtype=float)}
+            validation = measure_together(fitted.validation)
+            metrics = {"validation": validation, "test": measure_rows(fitted.store, fitted.test)}
+            results = {"scores": np.array([metrics[split].get(score) for split, score in TRUST_SCORES], dtype=float)}
+            if not fitted.test:
+                return results
+            config = fitted.store.model.config
+            log_odds = config.calibration.log_odds(raw_margins(fitted.store, fitted.test)).numpy()
+            weighed = (
+                config.verdict_weights().weigh(log_odds, verdicts_of(fitted.test)) if config.verdicts else log_odds
+            )
+            for name, values in {"default": log_odds, "with verdicts": weighed}.items():
+                results[name] = _align(values, fitted.test, self.splits["test"])
+            return results
 
-        return self._once(["as trained", _identity(options)], run)["scores"]
+        return self._once(["as trained", labels, _identity(options)], run)
+
+    def feature_model(self, seed: int) -> str:
+        """The folder of an HMCAN that learned from the training split."""
+        options = self.options(seed=seed, model="hmcan", hold_out="split", use_wording=False)
+        folder = self._path_of(["feature model", _identity(options)]).with_suffix("")
+        if not (folder / CONFIG_FILE).exists():
+            fitted = fit_detector(self.splits, options, make_accelerator(options))
+            fit_calibration(fitted, options)
+            fitted.store.model.save_pretrained(folder)
+        return str(folder)
+
+    def saved_model(self, folder: str) -> np.ndarray:
+        """A checkpoint's log-odds for `held_out`."""
+
+        def run() -> Margins:
+            store, rows = stored_features(load_model(folder), self.held_out, "held-out")
+            log_odds = store.model.config.calibration.log_odds(raw_margins(store, rows))
+            return {"default": _align(log_odds.numpy(), rows, self.held_out)}
+
+        return self._once(["saved model", Path(folder).name], run)["default"]
 
     def baselines(self) -> Margins:
         """The baselines' margins for `held_out`. A probe has the strength that is most accurate on validation."""
@@ -150,9 +189,6 @@ class Runs:
     def groups(self) -> np.ndarray:
         return Copies(self.development).groups
 
-    def _training_rows(self, options: TrainingOptions) -> list[Row]:
-        return self.splits["train"] + (self.unlabelled if TASKS[options.model].uses_unlabelled else [])
-
     def _held_out_margins(self, fitted: Fitted, options: TrainingOptions) -> Margins:
         store = fitted.store
         validation = readable(self.splits["validation"], "validation", store)
@@ -171,15 +207,17 @@ class Runs:
 
     def _once(self, recipe: list[Any], run: Callable[[], Margins]) -> Margins:
         """The stored margins of this recipe. `run` makes them the first time."""
-        identity = json.dumps([version("fake-news-detection"), self.digest, recipe])
-        key = hashlib.sha256(identity.encode()).hexdigest()
-        path = self.folder / f"{key[:24]}.safetensors"
+        path = self._path_of(recipe)
         if not path.exists():
             logger.info("Run %s: %s", path.stem, recipe[0])
             margins = {name: np.ascontiguousarray(values) for name, values in run().items()}
             with atomic_file(path) as staged:
                 save_file(margins, staged, {"recipe": json.dumps(recipe)})
         return dict(sorted(load_file(path).items()))
+
+    def _path_of(self, recipe: list[Any]) -> Path:
+        identity = json.dumps([version("fake-news-detection"), self.digest, recipe])
+        return self.folder / f"{hashlib.sha256(identity.encode()).hexdigest()[:24]}.safetensors"
 
     def _shares(self, options: TrainingOptions) -> tuple[float, ...]:
         """The shares of pseudo labels that the tables need of this run."""
@@ -205,6 +243,15 @@ class Runs:
         for name, values in probe_inputs(rows, store).items():
             inputs[f"probe on {name.replace('clip_', 'pooled ')}"] = values
         return inputs
+
+
+def _with_few_labels(corpus: Corpus, count: int, seed: int) -> Corpus:
+    """As a desk would have it: one table, of which only `count` random rows are labelled. The test rows stay."""
+    rows = [row for row in corpus.rows if row.split != "test"]
+    is_labelled = np.random.default_rng(seed).permutation(len(rows)) < count
+    labels = np.where(is_labelled, [row.label for row in rows], UNLABELLED).tolist()
+    table = [replace(row, label=label, split="train") for row, label in zip(rows, labels, strict=True)]
+    return Corpus(table + corpus.split("test"))
 
 
 def _identity(options: TrainingOptions) -> dict[str, Any]:

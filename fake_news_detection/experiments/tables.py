@@ -1,7 +1,7 @@
 """Which runs make each table. The first line of a table is what the others are tested against."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_shared.posts.post import VIEWS
 
 from .plain_encoders import plain_encoders
-from .runs import PSEUDO_LABEL_SHARES, Runs
+from .runs import PSEUDO_LABEL_SHARES, Margins, Runs
 
 # Beside the defaults: lambda 0.5, tau 2, alpha 0.5, 12 heads and a mask rate of 0.5.
 SWEEPS: dict[str, tuple[str, list[float]]] = {
@@ -21,6 +21,9 @@ SWEEPS: dict[str, tuple[str, list[float]]] = {
 }
 MODELS = {"LLM-MRD": "llm-mrd", "GLPN-LLM": "glpn"}
 MASK_RATES = (0.1, 0.3, 0.7, 0.9)
+ASKED_SHARES = (0.1, 0.2, 0.35)
+FEW_LABELS = 200
+NO_VERDICTS = "unmeasured: there are no pseudo labels"
 NO_SIMPLE_PROMPTS = "unmeasured: needs --simple_prompts"
 
 # A line's margins (in `trust`, its scores) for each seed, or why it has none.
@@ -33,9 +36,14 @@ class Experiment:
     seeds: list[int]
     # The same posts, annotated with `--simple-prompt`.
     simple: Runs | None = None
+    # By name, those in the tables of whole checkpoints.
+    models: dict[str, str] = field(default_factory=MODELS.copy)
 
     def student(self, mode: str = "network", **changes: Any) -> list[np.ndarray]:
         return [self.runs.model(seed, model="llm-mrd", **changes)[mode] for seed in self.seeds]
+
+    def as_trained(self, model: str, **settings: Any) -> list[Margins]:
+        return [self.runs.as_trained(seed, model, **settings) for seed in self.seeds]
 
     def graph(self, mode: str, **changes: Any) -> list[np.ndarray]:
         return [self.runs.model(seed, model="glpn", **changes)[mode] for seed in self.seeds]
@@ -53,9 +61,48 @@ def main_table(experiment: Experiment) -> Lines:
 
 
 def trust_table(experiment: Experiment) -> Lines:
-    """Both models as `fake-news train` leaves them, with validation on what was new to them."""
+    """The models as `fake-news train` leaves them, with validation on what was new to them."""
     return {
-        name: [experiment.runs.as_trained(seed, model) for seed in experiment.seeds] for name, model in MODELS.items()
+        name: [results["scores"] for results in experiment.as_trained(model)]
+        for name, model in experiment.models.items()
+    }
+
+
+def verdicts_table(experiment: Experiment) -> Lines:
+    """What the teacher's verdicts add to those models, on the test posts that have one."""
+    test = experiment.runs.splits["test"]
+    verdicts = np.array([row.columns.get("pseudo_label", 0.5) - 0.5 for row in test])
+    if not verdicts.any():
+        return {"with verdicts": NO_VERDICTS}
+    lines: Lines = {"the teacher alone": [verdicts]}
+    for name, model in experiment.models.items():
+        results = experiment.as_trained(model)
+        lines[name] = [one["default"] for one in results]
+        for share in ASKED_SHARES:
+            lines[f"{name}, asking about {share:.0%}"] = [_ask_least_sure(one, verdicts != 0, share) for one in results]
+        lines[f"{name}, with every verdict"] = [one["with verdicts"] for one in results]
+    return lines
+
+
+def _ask_least_sure(results: Margins, has_verdict: np.ndarray, share: float) -> np.ndarray:
+    sureness = np.abs(results["default"])
+    is_asked = sureness <= np.quantile(sureness[has_verdict], share)
+    return np.where(is_asked, results["with verdicts"], results["default"])
+
+
+def stand_in_table(experiment: Experiment) -> Lines:
+    """Models that learn from the teacher's verdicts in place of labels, on the test posts that have a verdict."""
+    if not any("pseudo_label" in row.columns for row in experiment.runs.splits["test"]):
+        return {"with verdicts": NO_VERDICTS}
+    cases: dict[str, dict[str, Any]] = {
+        "the teacher and no labels": {"labels": 0},
+        f"the teacher and {FEW_LABELS} labels": {"labels": FEW_LABELS},
+        f"{FEW_LABELS} labels alone": {"labels": FEW_LABELS, "with_teacher": False},
+    }
+    return {
+        f"{name}, from {case}": [results["default"] for results in experiment.as_trained(model, **settings)]
+        for name, model in experiment.models.items()
+        for case, settings in cases.items()
     }
 
 
@@ -94,7 +141,11 @@ def _plain_encoder_options(runs: Runs) -> dict[str, Any]:
     options = runs.options(model="llm-mrd")
     plain = {"preset": "compact", "clip_encoder": None, "image_size": None, "use_wording": False}
     plain |= plain_encoders(str(options.encoder("text")), runs.folder)
-    schedule = {name: value for name, value in options.settings().items() if name not in ("seed", "model", "hold_out")}
+    schedule = {
+        name: value
+        for name, value in options.settings().items()
+        if name not in ("seed", "model", "hold_out", "use_verdicts")
+    }
     config = LLMMRDConfig(**options.settings_for(LLMMRDConfig))  # So that `compact` fills in none of its own.
     shape = {"hidden_size": config.hidden_size, "feature_dropout": config.feature_dropout}
     return schedule | shape | plain
@@ -117,13 +168,33 @@ def glpn_table(experiment: Experiment) -> Lines:
         "FCN-LP": experiment.graph("transductive 0.0", variant="fcn-lp-llm"),
     }
     if not experiment.runs.has("pseudo_label"):
-        return lines | {"with an LLM": "unmeasured: there are no pseudo labels"}
+        return lines | {"with an LLM": NO_VERDICTS}
     verdicts = np.array([row.columns.get("pseudo_label", 0.5) - 0.5 for row in experiment.runs.held_out])
     return lines | {
         "GLPN-LLM": experiment.graph("transductive 0.05"),
         "FCN-LP + LLM": experiment.graph("transductive 0.05", variant="fcn-lp-llm"),
         "the LLM alone; real where it gave no verdict": [verdicts],
     }
+
+
+def hmcan_table(experiment: Experiment) -> Lines:
+    """HMCAN, and the graph networks on its features, transductive as in the paper."""
+    runs = experiment.runs
+    folders = {seed: runs.feature_model(seed) for seed in experiment.seeds}
+
+    def graph(share: float, **changes: Any) -> list[np.ndarray]:
+        settings = {"model": "glpn", "use_wording": False, **changes}
+        results = [runs.model(seed, feature_model=folder, **settings) for seed, folder in folders.items()]
+        return [margins[f"transductive {share}"] for margins in results]
+
+    lines: Lines = {
+        "HMCAN": [runs.saved_model(folder) for folder in folders.values()],
+        "FCN-LP (HMCAN)": graph(0.0, variant="fcn-lp-llm"),
+        "GLPN (HMCAN)": graph(0.0),
+    }
+    if not runs.has("pseudo_label"):
+        return lines | {"with an LLM": NO_VERDICTS}
+    return lines | {"FCN-LP (HMCAN) + LLM": graph(0.05, variant="fcn-lp-llm"), "GLPN-LLM (HMCAN)": graph(0.05)}
 
 
 def glpn_sweeps_table(experiment: Experiment) -> Lines:
@@ -148,7 +219,7 @@ def grouped_table(experiment: Experiment) -> Lines:
     seeds = experiment.seeds
     baselines = [runs.cross_validated_baselines(seed) for seed in seeds]
     lines: Lines = {name: [of_seed[name] for of_seed in baselines] for name in baselines[0]}
-    for name, model in MODELS.items():
+    for name, model in experiment.models.items():
         lines[name] = [runs.cross_validated(seed, model=model)["default"] for seed in seeds]
     return lines
 
@@ -157,6 +228,9 @@ def grouped_table(experiment: Experiment) -> Lines:
 TABLES: dict[str, Callable[[Experiment], Lines]] = {
     "main": main_table,
     "trust": trust_table,
+    "verdicts": verdicts_table,
+    "stand-in": stand_in_table,
+    "hmcan": hmcan_table,
     "teacher": teacher_table,
     "ablations": ablations_table,
     "sweeps": sweeps_table,

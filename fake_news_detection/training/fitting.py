@@ -4,7 +4,8 @@ import copy
 import hashlib
 import json
 import logging
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -21,7 +22,9 @@ from ..feature_cache import CachedFeatureStore, FeatureCache
 from ..stored_features import load_features, readable
 from ..trust.calibration import calibrate
 from ..trust.familiarity import fit_familiarity
-from .graph_task import GraphTask
+from ..trust.verdicts import learn_verdicts
+from .graph_task import GraphTask, choose_pseudo_label_share
+from .hmcan_task import HMCANTask
 from .loop import Trainee, fit
 from .lora import check_lora, fit_lora
 from .options import TrainingOptions
@@ -35,7 +38,7 @@ from .wording import fit_wording
 logger = logging.getLogger(__name__)
 
 NOTHING_IS_FAMILIAR = [-1.0, -1.0]
-TASKS: dict[str, type[Task]] = {"llm-mrd": StudentTask, "glpn": GraphTask}
+TASKS: dict[str, type[Task]] = {"llm-mrd": StudentTask, "glpn": GraphTask, "hmcan": HMCANTask}
 
 
 class Fitted(NamedTuple):
@@ -99,8 +102,11 @@ def fit_detector(
     return Fitted(plan, stores, splits["test"], stages, mixture)
 
 
-def fit_calibration(fitted: Fitted, options: TrainingOptions) -> None:
-    """Give each model its summary of its training posts, and all of them the calibration on validation."""
+def fit_calibration(fitted: Fitted, options: TrainingOptions, teacher: Mapping[str, Any] | None = None) -> None:
+    """Give each model its summary of its training posts, and all of them the calibration on validation.
+
+    `teacher` is what `teacher_of` says of the datasets' verdicts.
+    """
     for store, fold in zip(fitted.stores, fitted.plan.folds, strict=True):
         fit_familiarity(store, fold.train)
     # These hold for what validation lacks: --init's limit on pictures, or else one that no picture meets.
@@ -109,9 +115,13 @@ def fit_calibration(fitted: Fitted, options: TrainingOptions) -> None:
     if any(f"{name}_centres" in config.trust_shapes for name in config.features_of("image")):
         limits["picture"] = config.unfamiliar_above.get("picture", NOTHING_IS_FAMILIAR)
     start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=limits)
+    if options.use_verdicts is not False and (weights := learn_verdicts(fitted.train)):
+        start = replace(start, verdicts=asdict(replace(weights, **teacher or {})))
     calibrated = calibrate(fitted.validation, start, options.familiar_share, events=fitted.plan.count_events())
     for store in fitted.stores:
         calibrated.store_in(store.model)
+    if options.model == "glpn" and options.pseudo_label_share is None and start.verdicts:
+        choose_pseudo_label_share(fitted.validation, fitted.stores)
 
 
 def settings_of(options: TrainingOptions, accelerator: Accelerator) -> dict[str, Any]:

@@ -12,23 +12,26 @@ from dataset_scripts.corpus import Row
 from dataset_scripts.splits import draw_groups
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.masked_loss import Masking
-from modeling_glpn.modeling_glpn import GLPNLLMModel
+from modeling_glpn.modeling_glpn import FEATURE_MODELS, GLPNLLMModel
 from modeling_glpn.node_inputs import MODALITIES, embeddings_of, read_vector
-from modeling_glpn.pseudo_labels import most_confident, read_verdict
+from modeling_glpn.pseudo_labels import most_confident
 from modeling_glpn.training_graph import TrainingGraph
-from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
+from modeling_shared.detector.modeling_detector import DetectorModel
+from modeling_shared.detector.verdicts import read_verdict
 from modeling_shared.encoders.feature_store import FeatureStore
 from modeling_shared.encoders.features import collate
 from modeling_shared.posts.post import UNLABELLED
 
 from ..checkpoints import load_model
-from ..evaluation.predictions import model_inputs, network_margins
+from ..evaluation.predictions import HeldOut, join_margins, model_inputs, network_margins, raw_margins
+from ..trust.scaling import Targets
 from .graph_links import find_links, linked_groups
 from .options import TrainingOptions
 from .rows.sampling import draw_copies
 from .standardizing import fit_standardize
 from .starting import add_encoders, start_from
 
+PSEUDO_LABEL_SHARES = (0.0, 0.3, 0.6, 1.0)
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8
 STANDARDIZING_SAMPLE = 20_000
@@ -75,12 +78,14 @@ class GraphTask:
         labels = torch.tensor([row.label for row in rows])
         verdicts = torch.tensor([read_verdict(row.columns if row.label == UNLABELLED else {}) for row in rows])
         pseudo_labels = most_confident(verdicts, config.trusted_share(), config.seed)
-        is_pseudo = pseudo_labels != UNLABELLED
-        node_labels = torch.where(is_pseudo, pseudo_labels, labels)
+        node_labels = torch.where(pseudo_labels != UNLABELLED, pseudo_labels, labels)
+        is_pseudo = (pseudo_labels != UNLABELLED) | torch.tensor([row.is_guess for row in rows])
         links = find_links(vectors.to(model.device), config.similarity_threshold).cpu()
         tensors = {"ends": ends, "links": links, "labels": node_labels, "is_pseudo": is_pseudo}
         model.set_graph(TrainingGraph.of([row.id for row in rows], vectors, node_features, **tensors))
 
+        self.targets = labels.to(model.device)
+        self.chances = np.array([row.weight if row.is_guess else 1 for row in rows])
         self.units = copy_units(rows)
         # Linked by their pictures, or where they have none by their texts; and linked in any way.
         self.copies, by_text = linked_groups(ends, links, len(vectors))
@@ -95,6 +100,8 @@ class GraphTask:
     def plan_epoch(self, rng: np.random.Generator) -> np.ndarray:
         """An epoch's rows, with linked posts together, so that a batch cut from this order keeps most edges."""
         posts = draw_copies(self.units, self.options.posts_per_image, rng, repeat=False)
+        if self.chances.min() < 1:  # People's labels outweigh the teacher's.
+            posts = posts[rng.random(len(posts)) < self.chances[posts]]
         # Each group gets a random rank, and posts are sorted by the ranks of their groups.
         by_copies = rng.permutation(len(self.units))[self.copies[posts]]
         by_component = rng.permutation(len(self.units))[self.components[posts]]
@@ -115,10 +122,27 @@ class GraphTask:
         is_group_cut_off = rng.random(len(rows)) < self.options.group_mask_rate
         cut_off = is_group_cut_off[groups]
         arrays = (rows, masked | cut_off, cut_off, self.unseen[rows])
-        return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays))
+        return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays), self.targets[rows])
 
     def margins(self, rows: Sequence[Row], transductive: bool = False) -> np.ndarray:
         return network_margins(self.store, rows, transductive=transductive)
+
+
+def choose_pseudo_label_share(validation: Sequence[HeldOut], stores: Sequence[FeatureStore]) -> None:
+    """Give the stores' models the share of verdicts with which transductive scoring does best on validation."""
+    config = stores[-1].model.config
+    if config.variant != "glpn-llm":
+        return
+    targets = Targets.of([row for part in validation for row in part.rows])
+
+    def loss(share: float) -> float:
+        parts = [raw_margins(store, rows, transductive=True, pseudo_label_share=share) for store, rows in validation]
+        log_odds = config.calibration.log_odds(join_margins(parts)).numpy()
+        return round(targets.cross_entropy(log_odds) / targets.weights.sum(), 3)
+
+    best = min([config.pseudo_label_share, *PSEUDO_LABEL_SHARES], key=loss)  # A tie keeps the paper's.
+    for store in stores:
+        store.model.config.pseudo_label_share = best
 
 
 def _graph_inputs(store: FeatureStore, rows: Sequence[Row], width: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -151,14 +175,16 @@ def _column_width(rows: Sequence[Row], column: str) -> int:
     raise ValueError(f"the dataset has no column {column!r}; store it with `prepare table --keep-column`")
 
 
-def _load_student(name: str) -> LLMMRDModel:
+def _load_student(name: str) -> DetectorModel:
     student = load_model(name)
-    if not isinstance(student, LLMMRDModel):
-        raise ValueError(f"--feature_model must be an LLM-MRD checkpoint, and {name} is {student.config.model_type}")
+    if student.config.model_type not in FEATURE_MODELS:
+        raise ValueError(
+            f"--feature_model must be an LLM-MRD or HMCAN checkpoint, and {name} is {student.config.model_type}"
+        )
     return student
 
 
-def _public_settings(student: LLMMRDModel) -> dict[str, Any]:
+def _public_settings(student: DetectorModel) -> dict[str, Any]:
     """The fields that are the student's own. The whole config would also hold the path that it was loaded from."""
     settings = student.config.to_dict()
-    return {name: settings[name] for name in ("encoders", *type(student.config).__annotations__)}
+    return {name: settings[name] for name in ("model_type", "encoders", *type(student.config).__annotations__)}

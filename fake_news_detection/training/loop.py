@@ -17,7 +17,7 @@ from tqdm.auto import tqdm
 
 from dataset_scripts.corpus import Row
 
-from ..trust.calibration import Targets, fit_temperature
+from ..trust.scaling import Targets, fit_temperature
 from .options import TrainingOptions
 from .progress import Progress, learned_weights, load_progress, save_progress
 from .rows.sampling import few_copies

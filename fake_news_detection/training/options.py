@@ -9,23 +9,35 @@ from typing import Any
 from dataset_scripts.corpus import Corpus
 from dataset_scripts.splits import has_own_validation
 from modeling_glpn.configuration_glpn import VARIANTS, GLPNLLMConfig
+from modeling_hmcan.configuration_hmcan import HMCANConfig
+from modeling_llm_mrd.configuration_llm_mrd import DISTILLATION_LOSSES, LLMMRDConfig
 from modeling_shared.detector.configuration_detector import DetectorConfig
 from modeling_shared.detector.margins import TARGET_ERROR
 
 from ..checkpoints import load_config, read_metrics
 from ..feature_cache import DEFAULT_MAX_GB
 from ..trust.calibration import FAMILIAR_SHARE
-from .presets import COMPACT_IMAGE_SIZE, DEFAULT_PRESET, MODELS, PRESETS, training_defaults
+from .presets import (
+    COMPACT_IMAGE_SIZE,
+    DEFAULT_PRESET,
+    MODELS,
+    PRESETS,
+    default_preset,
+    preset_encoders,
+    training_defaults,
+)
 
 HOLD_OUT = ("auto", "events", "dates", "topics", "datasets", "split")
 
-_STUDENT = ["views", "distilled_views", "use_attention", "num_attention_heads", "modality_dropout"]
-_DISTILLATION = ["distillation_weight", "kl_weight", "kl_temperature"]
+_STUDENT = ["views", "distilled_views", "use_attention", "use_product", "lora_rank"]
+_DISTILLATION = ["distillation_loss", "distillation_weight", "kl_weight", "kl_temperature"]
 _GRAPH = ["variant", "similarity_threshold", "mask_rate", "group_mask_rate", "pseudo_label_share"]
 _ONLY_FOR = {
-    **dict.fromkeys([*_STUDENT, *_DISTILLATION, "lora_rank"], "llm-mrd"),
-    **dict.fromkeys([*_GRAPH, "feature_column", "feature_model"], "glpn"),
+    **dict.fromkeys([*_STUDENT, *_DISTILLATION], ("llm-mrd",)),
+    **dict.fromkeys(["num_attention_heads", "modality_dropout"], ("llm-mrd", "hmcan")),
+    **dict.fromkeys([*_GRAPH, "feature_column", "feature_model"], ("glpn",)),
 }
+_MODEL_OF_TYPE = {LLMMRDConfig.model_type: "llm-mrd", GLPNLLMConfig.model_type: "glpn", HMCANConfig.model_type: "hmcan"}
 _PARTS = ["text_encoder", "image_encoder", "clip_encoder", "feature_model"]
 # These name a model, perhaps by a local path.
 _MODEL_NAMES = ["init", *_PARTS]
@@ -36,6 +48,7 @@ _SHAPE = [
     "use_wording",
     "views",
     "use_attention",
+    "use_product",
     "hidden_size",
     "num_attention_heads",
     "variant",
@@ -71,7 +84,9 @@ class TrainingOptions:
     model: str = option(None, "the model to train; default: that of --init, or llm-mrd", choices=MODELS)
     init: str | None = option(None, 'start from this checkpoint: a folder, a Hub repo or "bundled"')
     from_scratch: bool | None = switch("even on a small table, where the bundled checkpoint is the usual start")
-    preset: str = option(None, f"which frozen encoders to use; default: {DEFAULT_PRESET}", choices=list(PRESETS))
+    preset: str = option(
+        None, f"which frozen encoders to use; default: {DEFAULT_PRESET}, or base-en for HMCAN", choices=list(PRESETS)
+    )
     text_encoder: str | None = option(None, "in place of the preset's: a repo, repo@revision or folder")
     image_encoder: str | None = option(None, "likewise")
     clip_encoder: str | None = option(None, "likewise; CLIP, Chinese-CLIP or SigLIP")
@@ -83,6 +98,7 @@ class TrainingOptions:
     lora_rank: int | None = option(None, "LLM-MRD: afterwards, also train LoRA adapters of this rank on the encoders")
     lora_epochs: int = option(4, "at most this many with the adapters")
     hold_out: str = option("auto", "what to validate on; split is the dataset's validation split", choices=HOLD_OUT)
+    use_verdicts: bool | None = switch("learn from the teacher's verdicts; default: where the dataset has them")
     target_error: float = option(TARGET_ERROR, "the share of the posts not marked unsure that may be wrong")
     familiar_share: float = option(FAMILIAR_SHARE, "of validation; a post that leans real is unsure if it lies beyond")
     push_to_hub: bool = option(False, "upload the checkpoint afterwards, as `fake-news push` does")
@@ -91,12 +107,12 @@ class TrainingOptions:
 
     seed: int = option(0, "for the initial weights, the order of posts and dropout")
     gradient_accumulation_steps: int = option(1, "steps an update")
-    weight_decay: float = option(0.05, "for AdamW")
     # These default by the model and the preset: see `training_defaults`.
     epochs: int = option(None, "at most this many")
     patience: int = option(None, "stop after this many epochs with no gain on validation")
     batch_size: int = option(None, "posts a step, on each process")
     learning_rate: float = option(None, "for AdamW")
+    weight_decay: float = option(None, "for AdamW; at 0 that is Adam")
     posts_per_image: int = option(None, "an epoch draws at most this many copies of a picture or text; 0 for all")
     label_smoothing: float = option(None, "in every cross-entropy")
     weight_averaging: float = option(None, "the share of earlier epochs in the weights kept")
@@ -112,8 +128,10 @@ class TrainingOptions:
     views: list[str] | None = option(None, "the student's views: text, image, cross")
     distilled_views: list[str] | None = option(None, "the views with a distillation term", nargs="*")
     use_attention: bool | None = switch("false puts a mean in place of every attention")
+    use_product: bool | None = switch("add the product of the two embeddings to equation 3; not in the paper presets")
     hidden_size: int | None = option(None, "the width of a view, or of GLPN's hidden layer")
     num_attention_heads: int | None = option(None, "must divide --hidden_size")
+    distillation_loss: str | None = option(None, "default: the paper's, kl", choices=DISTILLATION_LOSSES)
     distillation_weight: float | None = option(None, "lambda")
     kl_weight: float | None = option(None, "alpha")
     kl_temperature: float | None = option(None, "tau")
@@ -125,7 +143,7 @@ class TrainingOptions:
     mask_rate: float | None = option(None, "GLPN: rho")
     pseudo_label_share: float | None = option(None, "GLPN: the share of the LLM's verdicts that is used")
     feature_column: str | None = option(None, "GLPN: take node features from this column of the dataset")
-    feature_model: str | None = option(None, "GLPN: take node features from this LLM-MRD checkpoint")
+    feature_model: str | None = option(None, "GLPN: take node features from this LLM-MRD or HMCAN checkpoint")
 
     def __post_init__(self) -> None:
         if self.init and self.from_scratch:
@@ -133,7 +151,7 @@ class TrainingOptions:
         if self.init:
             self._follow_checkpoint(self.init)
         self.model = self.model or MODELS[0]
-        self.preset = self.preset or DEFAULT_PRESET
+        self.preset = self.preset or default_preset(self.model)
         self._check_choices()
         self._fill_defaults()
         self._check_ranges()
@@ -143,14 +161,15 @@ class TrainingOptions:
             raise ValueError(f"the models are {', '.join(MODELS)}, and the presets {', '.join(PRESETS)}")
         if self.hold_out not in HOLD_OUT:
             raise ValueError(f"--hold_out is one of {', '.join(HOLD_OUT)}")
-        for name, model in _ONLY_FOR.items():
-            if model != self.model and getattr(self, name) is not None:
-                raise ValueError(f"--{name} is for --model {model}")
+        for name, models in _ONLY_FOR.items():
+            if self.model not in models and getattr(self, name) is not None:
+                raise ValueError(f"--{name} is for --model {' or '.join(models)}")
         if self.feature_column and self.feature_model:
             raise ValueError("node features come from --feature_column or --feature_model, not both")
 
     def _fill_defaults(self) -> None:
-        if self.image_size is None and self.preset == "compact" and not (self.image_encoder or self.init):
+        has_own_tower = self.image_encoder or self.init or self.model == "hmcan"
+        if self.image_size is None and self.preset == "compact" and not has_own_tower:
             self.image_size = COMPACT_IMAGE_SIZE
         for name, default in training_defaults(self.model, self.preset).items():
             is_fixed = self.init and name in _SHAPE
@@ -172,14 +191,15 @@ class TrainingOptions:
 
     def _follow_checkpoint(self, name: str) -> None:
         """Take the model and the preset from the checkpoint in --init, and refuse options that contradict it."""
-        is_glpn = load_config(name).model_type == GLPNLLMConfig.model_type
-        checkpoint_model = "glpn" if is_glpn else "llm-mrd"
-        if self.model == "glpn" and not is_glpn:
+        checkpoint_model = _MODEL_OF_TYPE[load_config(name).model_type]
+        if self.model == "glpn" and checkpoint_model != "glpn":
             self.init = None
             self.feature_model = name
             return
         if self.model not in (None, checkpoint_model):
-            raise ValueError(f"{name} is a GLPN checkpoint, from which only GLPN can start")
+            raise ValueError(
+                f"{name} is a checkpoint of --model {checkpoint_model}, from which {self.model} cannot start"
+            )
         self.model = checkpoint_model
         settings = read_metrics(name).get("training", {}).get("settings", {})
         preset = settings.get("preset") or self.preset
@@ -192,7 +212,7 @@ class TrainingOptions:
 
     @classmethod
     def for_model(cls, model: str, **given: Any) -> "TrainingOptions":
-        """These options, less those that belong to the other model."""
+        """These options, less those that belong to other models."""
         applicable = {name: value for name, value in given.items() if _applies_to(model, name)}
         return cls(model=model, **applicable)
 
@@ -202,6 +222,11 @@ class TrainingOptions:
         if self.hold_out == "auto" and any(map(has_own_validation, corpora)):
             followed.hold_out = "split"
         return followed
+
+    def lets_teacher_stand_in(self) -> bool:
+        """Neither paper trains on the teacher's verdicts, nor do GLPN's comparisons."""
+        is_as_published = self.preset.startswith("paper-") or self.variant not in (None, "glpn-llm")
+        return not is_as_published if self.use_verdicts is None else self.use_verdicts
 
     def has_default_shape(self) -> bool:
         default = TrainingOptions([], "")
@@ -220,7 +245,7 @@ class TrainingOptions:
         return given
 
     def encoder(self, role: str) -> str | None:
-        return getattr(self, f"{role}_encoder") or PRESETS[self.preset].get(role)
+        return getattr(self, f"{role}_encoder") or preset_encoders(self.model, self.preset).get(role)
 
     def wants_wording(self) -> bool:
         """Whether to add the wording model. By default GLPN's comparisons lack it, to stay as they are published."""
@@ -236,4 +261,4 @@ class TrainingOptions:
 
 
 def _applies_to(model: str, option_name: str) -> bool:
-    return _ONLY_FOR.get(option_name, model) == model
+    return model in _ONLY_FOR.get(option_name, MODELS)

@@ -18,7 +18,8 @@ from ..evaluation.predictions import HeldOut, measure_together
 from ..publishing.pushing import push
 from ..publishing.saving import check_output_folder, save_checkpoint
 from ..trust.seen_posts import digest_posts
-from ..trust.statement import trust_statement
+from ..trust.statement import AGREES_WITH_TEACHER, trust_statement
+from ..trust.verdicts import teacher_of
 from .fitting import TASKS, Fitted, fit_calibration, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
@@ -46,14 +47,17 @@ def train(options: TrainingOptions) -> dict[str, Any]:
 
     corpora = read_datasets(options.dataset)
     uses_unlabelled = TASKS[options.model].uses_unlabelled
-    splits = join_splits({name: usable_splits(corpus, uses_unlabelled) for name, corpus in corpora.items()})
+    stand_in = options.lets_teacher_stand_in()
+    if options.use_verdicts and not any("pseudo_label" in row.columns for one in corpora.values() for row in one.rows):
+        raise ValueError("--use_verdicts needs verdicts; add them with `fake-news annotate --task verdict`")
+    splits = join_splits({name: usable_splits(corpus, uses_unlabelled, stand_in) for name, corpus in corpora.items()})
     options = choose_start(options.following(corpora.values()), corpora.values(), splits["train"])
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
     settings = settings_of(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
     fitted = fit_detector(splits, options, accelerator, output)
-    fit_calibration(fitted, options)
+    fit_calibration(fitted, options, teacher_of(corpora.values()))
     _log_rows(fitted)
     metrics = _measure(fitted, list(corpora))
     metrics["training"] = _training_record(fitted, metrics["validation"], corpora, options) | {"settings": settings}
@@ -76,6 +80,8 @@ def _log_rows(fitted: Fitted) -> None:
 def _log_result(metrics: dict[str, Any], stages: list[Progress], output: Path) -> None:
     for name in HELD_OUT:
         logger.info("%s: %s", name, summarise(metrics[name]))
+        if "with_verdicts" in metrics:
+            logger.info("%s, with the teacher's verdicts: %s", name, summarise(metrics["with_verdicts"][name]))
     if len(stages) > 1 and stages[1].best_loss >= stages[0].best_loss:
         logger.warning("warning: validation was no better with the adapters; train without --lora_rank")
     logger.info("Saved the weights of epoch %d in %s", sum(stage.best_epoch for stage in stages), output)
@@ -98,6 +104,8 @@ def _measure(fitted: Fitted, datasets: list[str]) -> dict[str, Any]:
     metrics: dict[str, Any] = _score(splits)
     if fitted.store.model.has_graph:
         metrics["transductive"] = _score(splits, transductive=True)
+    if fitted.store.model.config.verdicts:
+        metrics["with_verdicts"] = _score(splits, use_verdicts=True)
     if len(datasets) > 1:
         metrics["datasets"] = {
             dataset: _score({name: _of_dataset(parts, dataset) for name, parts in splits.items()})
@@ -117,11 +125,15 @@ def _training_record(
     rows = fitted.train
     hold_out = fitted.plan.hold_out
     learned_splits = ["train"] if hold_out == "split" else ["train", "validation"]
+    trust = trust_statement(validation, hold_out, fitted.store.model.config.calibrated_share)
+    if any(row.is_guess for part in fitted.validation for row in part.rows):
+        trust = AGREES_WITH_TEACHER
     record = {
         "n": len(rows),
         "hold_out": hold_out,
         "folds": len(fitted.validation),
-        "trust": trust_statement(validation, hold_out, fitted.store.model.config.calibrated_share),
+        "labelled_by_teacher": sum(row.is_guess for row in rows),
+        "trust": trust,
         "digests": [digest_posts(corpus.split(name)) for corpus in corpora.values() for name in learned_splits],
         "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
         "inherited": _inherited(options.init or options.feature_model),
@@ -134,8 +146,8 @@ def _training_record(
     return record
 
 
-def _score(splits: dict[str, list[HeldOut]], transductive: bool = False) -> dict[str, Metrics]:
-    return {name: measure_together(parts, transductive) for name, parts in splits.items()}
+def _score(splits: dict[str, list[HeldOut]], **options: bool) -> dict[str, Metrics]:
+    return {name: measure_together(parts, **options) for name, parts in splits.items()}
 
 
 def _describe(corpus: Corpus) -> dict[str, Any]:

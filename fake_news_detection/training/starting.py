@@ -66,7 +66,7 @@ def start_from(options: TrainingOptions, model_class: type[Model]) -> Model:
     return fresh
 
 
-def add_encoders(config: DetectorConfig, options: TrainingOptions) -> None:
+def add_encoders(config: DetectorConfig, options: TrainingOptions, layer_groups: int = 1) -> None:
     """Give the config a reference to each encoder that its features need, and the wording model if it is wanted."""
     config.use_wording = options.wants_wording() and bool(config.features_for(has_text=True, has_image=False))
     config.longest_gram = LONGEST_GRAM
@@ -78,11 +78,14 @@ def add_encoders(config: DetectorConfig, options: TrainingOptions) -> None:
         source = source_of(feature, ["clip"] if has_clip else [])
         role = FEATURES[source].encoder
         if role not in config.encoders:
-            config.encoders[role] = pin_encoder(role, str(options.encoder(role)), options.image_size)
+            config.encoders[role] = pin_encoder(role, str(options.encoder(role)), options.image_size, layer_groups)
 
 
-def pin_encoder(role: str, name: str, image_size: int | None = None) -> dict[str, Any]:
-    """The reference for `name` ("repo", "repo@revision" or a folder) as the "text", "image" or "clip" encoder."""
+def pin_encoder(role: str, name: str, image_size: int | None = None, layer_groups: int = 1) -> dict[str, Any]:
+    """The reference for `name` ("repo", "repo@revision" or a folder) as the "text", "image" or "clip" encoder.
+
+    With `layer_groups`, a text's features are the sums of that many groups of the encoder's layers, side by side.
+    """
     repo, commit, digest = pin_model(name)
     reference: dict[str, Any] = {"repo": repo, "revision": digest}
     if not commit:
@@ -99,10 +102,16 @@ def pin_encoder(role: str, name: str, image_size: int | None = None) -> dict[str
         if not is_siglip or image_size not in range(config.patch_size, config.image_size + 1, config.patch_size):
             raise ValueError("--image_size is for a SigLIP image encoder: a multiple of its patch, up to its own size")
         reference["image_size"] = image_size
-    return {**reference, "model_type": config.model_type, "width": _output_width(role, config)}
+    reference |= {"model_type": config.model_type, "width": _output_width(role, config)}
+    if role == "text" and layer_groups > 1:
+        reference["layer_groups"] = min(layer_groups, config.num_hidden_layers)
+        reference["width"] *= reference["layer_groups"]
+    return reference
 
 
 def _output_width(role: str, config: PreTrainedConfig) -> int:
+    if config.model_type == "resnet":
+        return config.hidden_sizes[-1]
     if role != "clip":
         return config.hidden_size
     if config.model_type == "siglip":

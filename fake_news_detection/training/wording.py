@@ -22,7 +22,7 @@ from modeling_shared.posts.grams import BUCKETS, count_grams
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from ..evaluation.predictions import network_margins
-from ..trust.calibration import Targets, fit_temperature
+from ..trust.scaling import Targets, fit_temperature
 from .rows.folds import Fold
 from .rows.splits import even_weights, pick
 

@@ -1,26 +1,24 @@
 """Fit a model's temperature, bias and rule for `unsure`, on labelled posts held out of training."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from scipy.optimize import minimize, minimize_scalar
 
-from dataset_scripts.copies import copy_weights
-from dataset_scripts.corpus import Row
 from modeling_shared.detector.familiarity import unfamiliar_kinds
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.detector.unsure_rule import choose_rule
-from modeling_shared.posts.post import FAKE, REAL
+from modeling_shared.detector.verdicts import VerdictWeights
+from modeling_shared.posts.post import FAKE, REAL, UNLABELLED
 
 from ..evaluation.predictions import HeldOut, join_margins, raw_margins
 from .familiarity import held_out_distances, update_summary
+from .scaling import Targets, fit_platt
+from .verdicts import calibrate_verdicts, verdicts_of
 
-LOG_TEMPERATURES = (math.log(0.05), math.log(100))
 # The spread of a Gaussian prior on the bias. A training run's is near 0, and a few dozen posts should not move it.
 BIAS_SPREAD = 0.25
 # Of validation, the share that is within a limit on the distance from training.
@@ -29,36 +27,15 @@ FAMILIAR_SHARE = 0.9
 FAMILIAR_SHARE_IF_FAKE = 0.85
 
 
-class Targets(NamedTuple):
-    """The labels of held-out posts, and how much each post counts."""
-
-    labels: np.ndarray
-    weights: np.ndarray
-
-    @classmethod
-    def of(cls, rows: list[Row]) -> "Targets":
-        return cls(np.array([row.label for row in rows]), copy_weights(rows))
-
-    def smoothed(self) -> np.ndarray:
-        """The labels with Platt's smoothing, so that a few posts that are all right do not lead to certainty."""
-        total = self.weights.sum()
-        return (self.labels * total + 1) / (total + 2)
-
-    def cross_entropy(self, log_odds: np.ndarray) -> float:
-        """The weighted sum of the posts' cross-entropies, against the smoothed labels."""
-        losses = np.logaddexp(0, log_odds) - self.smoothed() * log_odds
-        return float(self.weights @ losses)
-
-
 class Calibrated(NamedTuple):
     """A fitted calibration, and the outcomes from which a rule for another target error can be chosen later."""
 
     calibration: Calibration
-    outcomes: np.ndarray  # (posts, 3): the log-odds, label and weight of each familiar post.
+    outcomes: dict[str, np.ndarray]  # As in `DataSummary`.
 
     def store_in(self, model: DetectorModel) -> None:
         model.config.update(asdict(self.calibration))
-        update_summary(model, {"outcomes": torch.from_numpy(self.outcomes)})
+        update_summary(model, {name: torch.from_numpy(values) for name, values in self.outcomes.items()})
 
 
 def calibrate(
@@ -71,10 +48,12 @@ def calibrate(
 ) -> Calibrated:
     """Fit the temperature, the bias, and when a post is unsure. The model is not changed.
 
-    `start` gives the wording's shares and the target error. Its limits stay for any kind of distance that no more
+    `start` gives the wording's shares, the target error and what training found of the teacher's verdicts.
+    Its limits stay for any kind of distance that no more
     than `fewest` of these posts have. `events` is how many whole events or datasets the posts are, if they are such.
     """
-    targets = Targets.of([row for part in parts for row in part.rows])
+    rows = [row for part in parts for row in part.rows]
+    targets = Targets.of(rows)
     margins = join_margins([raw_margins(store, rows) for store, rows in parts])
     uncalibrated = replace(start, temperature=1.0, bias=0.0)
     mixed = uncalibrated.log_odds(margins).numpy()
@@ -83,47 +62,34 @@ def calibrate(
 
     distances = held_out_distances(parts)
     limits = start.unfamiliar_above | _distance_limits(distances, targets.weights, familiar_share, fewest)
-    is_familiar = [not reasons for reasons in unfamiliar_kinds(distances, limits, log_odds)]
-    outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[is_familiar]
-    if events:
-        outcomes = np.concatenate([outcomes, _unlucky_event(log_odds, targets.weights.sum() / events)])
-    outcomes = outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
+    # Agreeing with a teacher is no reason to be sure.
+    is_checked = np.array([not row.is_guess for row in rows])
 
+    def outcomes_of(log_odds: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        is_familiar = np.array([not kinds for kinds in unfamiliar_kinds(distances, limits, log_odds)])
+        outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[counted & is_familiar]
+        if events and counted.any():
+            outcomes = np.concatenate([outcomes, _unlucky_event(log_odds, targets.weights[counted].sum() / events)])
+        return outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
+
+    outcomes = {"outcomes": outcomes_of(log_odds, is_checked)}
     calibration = replace(
         start,
         temperature=temperature,
         bias=bias,
         calibrated_share=float(np.average(targets.smoothed(), weights=targets.weights)),
-        unsure_below=choose_rule(outcomes, start.target_error).unsure_below,
+        unsure_below=choose_rule(outcomes["outcomes"], start.target_error).unsure_below,
         unfamiliar_above=limits,
     )
+    if start.verdicts:
+        verdicts = verdicts_of(rows)
+        counted = is_checked & (verdicts[:, 0] != UNLABELLED)
+        of_counted = Targets(targets.labels[counted], targets.weights[counted])
+        weights = calibrate_verdicts(VerdictWeights(**start.verdicts), log_odds[counted], verdicts[counted], of_counted)
+        outcomes["verdict_outcomes"] = outcomes_of(weights.weigh(log_odds, verdicts), counted)
+        threshold = choose_rule(outcomes["verdict_outcomes"], start.target_error).unsure_below
+        calibration = replace(calibration, verdicts=asdict(replace(weights, unsure_below=threshold)))
     return Calibrated(calibration, outcomes)
-
-
-def fit_temperature(margins: np.ndarray, targets: Targets) -> tuple[float, float]:
-    """The temperature with the lowest cross-entropy, and that cross-entropy's mean."""
-
-    def loss(log_temperature: float) -> float:
-        return targets.cross_entropy(margins / np.exp(log_temperature))
-
-    best = minimize_scalar(loss, bounds=LOG_TEMPERATURES, method="bounded")
-    return float(np.exp(best.x)), float(best.fun / targets.weights.sum())
-
-
-def fit_platt(margins: np.ndarray, targets: Targets, bias_spread: float) -> tuple[float, float]:
-    """Platt scaling: the likeliest temperature and bias, under a Gaussian prior on the bias."""
-
-    def loss(point: np.ndarray) -> float:
-        log_temperature, bias = point
-        prior = (bias / bias_spread) ** 2 / 2
-        return targets.cross_entropy(margins / np.exp(log_temperature) + bias) + prior
-
-    temperature, _ = fit_temperature(margins, targets)
-    best = minimize(loss, [math.log(temperature), 0], bounds=[LOG_TEMPERATURES, (None, None)])
-    log_temperature, bias = best.x
-    if (margins == 0).any():  # A post of which the model says nothing, as GLPN's "llm" may, keeps even odds.
-        bias = 0.0
-    return math.exp(log_temperature), float(bias)
 
 
 def _unlucky_event(log_odds: np.ndarray, weight: float) -> np.ndarray:

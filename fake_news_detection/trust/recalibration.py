@@ -21,6 +21,7 @@ from ..stored_features import stored_features
 from .calibration import calibrate
 from .seen_posts import was_trained_on
 from .statement import trust_statement
+from .verdicts import is_same_teacher, without_verdict
 
 logger = logging.getLogger(__name__)
 
@@ -39,6 +40,8 @@ def recalibrate(
     check_output_folder(output, config.model_type)
     if is_dataset(posts.path):
         corpus = read_dataset(posts.path)
+        if config.verdicts and not is_same_teacher(config.verdict_weights(), corpus):
+            corpus.rows = [without_verdict(row) for row in corpus.rows]
     else:
         feature_column = getattr(config, "feature_column", None)
         corpus = table.read(posts, labels, [feature_column] if feature_column else [])

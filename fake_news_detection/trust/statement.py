@@ -4,6 +4,10 @@ from ..evaluation.metrics import Metrics
 
 # Below this AUC, the order of a queue is little better than chance.
 USEFUL_AUC = 0.6
+AGREES_WITH_TEACHER = (
+    "This model learned from the teacher's verdicts, and its validation scores only say how far it agrees with them, "
+    "so it can order a queue but marks every post unsure until you run `fake-news calibrate` on people's labels."
+)
 _NEW_POSTS = {
     "events": "posts of events that it had not seen",
     "dates": "posts of dates that it had not seen",

@@ -9,6 +9,7 @@ from ..encoders.features import FEATURES, source_of
 from ..posts.post import LABELS
 from ..posts.post_error import PostError
 from .margins import Calibration
+from .verdicts import VerdictWeights
 
 TASK = "fake-news-detection"
 # Earlier formats lack some fields, whose defaults below keep their meaning.
@@ -44,6 +45,7 @@ class DetectorConfig(PreTrainedConfig):
     target_error: float = Calibration.target_error
     unsure_below: float = Calibration.unsure_below
     unfamiliar_above: dict[str, list[float]] = field(default_factory=dict)
+    verdicts: dict[str, Any] | None = None
     trust_shapes: dict[str, list[int]] = field(default_factory=dict)
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -81,6 +83,14 @@ class DetectorConfig(PreTrainedConfig):
     @property
     def calibration(self) -> Calibration:
         return Calibration(**{name: getattr(self, name) for name in Calibration.__dataclass_fields__})
+
+    def verdict_weights(self) -> VerdictWeights:
+        if not self.verdicts:
+            raise ValueError(
+                "this checkpoint has not learned to weigh verdicts; train it on labelled posts that have them "
+                "(`fake-news annotate --task verdict`)"
+            )
+        return VerdictWeights(**self.verdicts)
 
     @property
     def code_file(self) -> str:

@@ -1,7 +1,7 @@
 """A model's raw margins, and the calibration that turns them into log-odds."""
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -28,6 +28,7 @@ class Calibration:
         calibrated_share: of fakes, among the posts that it was calibrated on.
         unsure_below: a post with a lower `score` is unsure, which leaves `target_error` among the rest of validation.
         unfamiliar_above: for each kind of distance from training, the limit if a post leans real and if it leans fake.
+        verdicts: the fields of `VerdictWeights`, where training had an LLM's verdicts.
     """
 
     wording_share: float = 0.0
@@ -38,6 +39,7 @@ class Calibration:
     target_error: float = TARGET_ERROR
     unsure_below: float = 0.5
     unfamiliar_above: dict[str, list[float]] = field(default_factory=dict)
+    verdicts: dict[str, Any] | None = None
 
     def wording_shares(self, has_picture: Tensor) -> Tensor:
         return torch.where(has_picture, self.wording_share_with_picture or self.wording_share, self.wording_share)

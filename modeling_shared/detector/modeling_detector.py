@@ -30,7 +30,7 @@ from ..saving.uploading import CHECKPOINT_FILES, upload, write_tagged_card
 from .configuration_detector import DetectorConfig
 from .familiarity import DataSummary
 from .margins import Margins
-from .unsure_rule import Rule, choose_rule
+from .unsure_rule import NEVER_SURE, Rule, choose_rule
 from .wording import Wording
 
 logger = logging.getLogger(__name__)
@@ -98,13 +98,20 @@ class DetectorModel(PreTrainedModel):
 
     def rule(self, target_error: float | None = None, fake_share: float | None = None) -> Rule:
         """The checkpoint's own, or that for another error among decided posts or another share of fakes."""
+        config = self.config
         if target_error is None and fake_share is None:
-            return Rule(0.0, self.config.unsure_below)
-        if "outcomes" not in self.config.trust_shapes:
+            with_verdict = config.verdict_weights().unsure_below if config.verdicts else NEVER_SURE
+            return Rule(0.0, config.unsure_below, with_verdict)
+        if "outcomes" not in config.trust_shapes:
             raise ValueError("for target_error or fake_share, this checkpoint first needs `fake-news calibrate`")
-        outcomes = self.trust.get_buffer("outcomes").float().cpu().numpy()
-        target_error = self.config.target_error if target_error is None else target_error
-        return choose_rule(outcomes, target_error, fake_share, self.config.calibrated_share)
+        target_error = config.target_error if target_error is None else target_error
+
+        def rule_from(buffer: str) -> Rule:
+            outcomes = self.trust.get_buffer(buffer).float().cpu().numpy()
+            return choose_rule(outcomes, target_error, fake_share, config.calibrated_share)
+
+        with_verdict = rule_from("verdict_outcomes").unsure_below if config.verdicts else NEVER_SURE
+        return rule_from("outcomes")._replace(unsure_below_with_verdict=with_verdict)
 
     def features_of_batch(
         self, text_index: Tensor, image_index: Tensor, grams: Tensor | None = None, **inputs: Tensor

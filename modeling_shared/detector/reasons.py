@@ -1,6 +1,6 @@
 """Why a model leaves a post to a person, and what would change that. Each is a result's `unsure_reason`."""
 
-from .unsure_rule import NEVER_SURE, Rule
+from .unsure_rule import NEVER_SURE
 
 _TRAIN = "label posts from your feed and run `fake-news train` on them"
 NEVER_RIGHT_ENOUGH = f"The model has not been right often enough on new posts to decide any. To change that, {_TRAIN}."
@@ -12,8 +12,8 @@ UNFAMILIAR = {
 }
 
 
-def unsure_reason(rule: Rule, unfamiliar: list[str]) -> str:
-    if rule.unsure_below >= NEVER_SURE:
+def unsure_reason(threshold: float, unfamiliar: list[str]) -> str:
+    if threshold >= NEVER_SURE:
         return NEVER_RIGHT_ENOUGH
     if unfamiliar:
         return f"{UNFAMILIAR[unfamiliar[0]]} To change that, {_TRAIN}."

@@ -12,10 +12,14 @@ NEVER_SURE = 1.01  # No score reaches it.
 class Rule(NamedTuple):
     shift: float  # Added to every post's log-odds.
     unsure_below: float
+    unsure_below_with_verdict: float = NEVER_SURE
 
-    def is_unsure(self, shifted_log_odds: np.ndarray) -> np.ndarray:
+    def threshold(self, has_verdict: np.ndarray | bool = False) -> np.ndarray:
+        return np.where(has_verdict, self.unsure_below_with_verdict, self.unsure_below)
+
+    def is_unsure(self, shifted_log_odds: np.ndarray, has_verdict: np.ndarray | bool = False) -> np.ndarray:
         scores = sigmoid(np.abs(shifted_log_odds))
-        return (scores < self.unsure_below) | (scores == 0.5)
+        return (scores < self.threshold(has_verdict)) | (scores == 0.5)
 
 
 def choose_rule(outcomes: np.ndarray, target_error: float, fake_share: float | None = None, seen: float = 0.5) -> Rule:

@@ -73,6 +73,7 @@ class FrozenEncoders(nn.ModuleDict):
         Returns, for each feature that comes from `source`, a (tokens, width) tensor for each row.
         """
         encoder = self.load(FEATURES[source].encoder)
+        layer_groups = self.sources.references[FEATURES[source].encoder].get("layer_groups")
         device = self.placement.device
         lengths = _lengths(inputs, attention_mask)
         budget = TOKENS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
@@ -88,7 +89,7 @@ class FrozenEncoders(nn.ModuleDict):
                 if attention_mask is not None:
                     batch["attention_mask"] = attention_mask[rows, :longest].to(device)
             with self._lower_precision(encoder), fast_kernels(device):
-                states = run_encoder(encoder, source, batch).to(self.placement.dtype)
+                states = run_encoder(encoder, source, batch, layer_groups).to(self.placement.dtype)
             for row, state in zip(rows, states, strict=True):
                 outputs[row] = (state[: lengths[row]] if source == "text" else state).clone()
         names = [name for name in FEATURES if source_of(name, self.sources.references) == source]
@@ -107,14 +108,23 @@ class FrozenEncoders(nn.ModuleDict):
         return nullcontext() if is_training else torch.autocast("cuda", self.precision())
 
 
-def run_encoder(encoder: PreTrainedModel, feature: str, batch: dict[str, Tensor]) -> Tensor:
+def run_encoder(
+    encoder: PreTrainedModel, feature: str, batch: dict[str, Tensor], layer_groups: int | None = None
+) -> Tensor:
     if feature == "clip_text":
         return encoder.get_text_features(**batch).pooler_output[:, None]
     if feature == "clip_image":
         return encoder.get_image_features(**batch).pooler_output[:, None]
     if isinstance(encoder, SiglipVisionModel):
         return run_siglip_tower(encoder, batch["pixel_values"])
-    return encoder(**batch).last_hidden_state
+    if layer_groups:
+        layers = torch.stack(encoder(**batch, output_hidden_states=True).hidden_states[1:])  # Less the embeddings.
+        return torch.cat([group.sum(0) for group in layers.tensor_split(layer_groups)], dim=-1)
+    states = encoder(**batch).last_hidden_state
+    if encoder.config.model_type == "resnet":  # Its regions, after their mean in place of a class token.
+        regions = states.flatten(2).mT
+        return torch.cat([regions.mean(1, keepdim=True), regions], dim=1)
+    return states
 
 
 def release_freed_memory() -> None:

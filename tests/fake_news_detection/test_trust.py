@@ -17,7 +17,8 @@ from fake_news_detection.checkpoints import load_model
 from fake_news_detection.evaluation.metrics import compute_metrics
 from fake_news_detection.evaluation.predictions import HeldOut, raw_margins
 from fake_news_detection.stored_features import stored_features
-from fake_news_detection.trust.calibration import Targets, calibrate, fit_platt
+from fake_news_detection.trust.calibration import calibrate
+from fake_news_detection.trust.scaling import Targets, fit_platt
 from modeling_shared.detector.familiarity import hash_words, unfamiliar_kinds
 from modeling_shared.detector.margins import Calibration
 from modeling_shared.detector.unsure_rule import NEVER_SURE, choose_rule
@@ -138,7 +139,7 @@ def test_only_unsure_posts_go_to_the_teacher_and_its_words_change_nothing(compac
     with stub_server(reply) as server:
         results = json_lines(cli(*arguments, "--teacher", "big", "--base-url", server.url).out)
     assert len(server.bodies) == 2 and all(FOREIGN in prompt_of(body) for body in server.bodies)
-    said = {"model": "big", "reasoning": "It gives no source for the claim."}
+    said = {"model": "big", "reasoning": "It gives no source for the claim.", "weighed": False}
     assert [result.pop("llm", None) for result in results] == [None, said, None, said, None]
     assert "the teacher gave no reasoning" in results[-1]["warnings"].pop()
     assert results == json_lines(cli(*arguments).out)

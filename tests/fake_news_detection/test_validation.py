@@ -157,3 +157,13 @@ def test_results_and_the_terminal_say_why_a_post_is_unsure(compact, tmp_path, cl
 def test_the_statement_follows_the_scores(auc, decided, expected):
     scores = {"n": 40, "auc": auc, "decided_share": decided, "decided_error": 0.05 if decided else None}
     assert expected in trust_statement(scores, "topics", 0.5)
+
+
+def test_datasets_that_overlap_are_held_out_together():
+    ranges = {"a": range(40), "b": range(35, 75), "c": range(100, 140)}
+    rows = [Row("", noise(i), label=i % 2, dataset=name) for name, numbers in ranges.items() for i in numbers]
+    assert [{row.dataset for row in fold.held_out} for fold in plan(rows, "datasets").folds] == [
+        {"a", "b"},
+        {"c"},
+        set(),
+    ]

@@ -47,3 +47,15 @@ def test_distillation_is_equation_6_and_a_missing_chain_leaves_only_its_kl():
     loss.backward()
     slope = 0.3 * 2 * (0.5 - 0.75) / 3  # alpha * tau * (q - p), over three posts
     assert student.grad.flatten().tolist() == pytest.approx([slope, -slope, 0, 0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("kind", "distances"),
+    [("cosine", [1 - 0.6, 0]), ("contrastive", [math.log(1 + math.exp(8 - 6)), math.log(1 + math.exp(0 - 10))])],
+)
+def test_the_other_distances_pass_over_a_missing_chain(kind, distances):
+    teacher = torch.tensor([[2.0, 0], [0, 5], [NAN, NAN]])
+    student = torch.tensor([[3.0, 4], [0, 1], [1, 1]])
+    config = LLMMRDConfig(kl_weight=1.0, distillation_loss=kind)
+    loss = distillation_loss(student, teacher, torch.zeros(3, 2), torch.ones(3, dtype=int), torch.tensor(True), config)
+    assert loss.item() == pytest.approx(sum(distances) / 3, abs=1e-5)

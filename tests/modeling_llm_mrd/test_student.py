@@ -4,11 +4,12 @@ import torch
 from torch.nn import functional
 
 from dataset_scripts.corpus import Row
+from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.standardizing import fit_standardize
 from fake_news_detection.training.student import teacher_targets
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
-from modeling_llm_mrd.views import TokenView
+from modeling_llm_mrd.views import CrossView, TokenView
 from modeling_shared.encoders.features import collate
 
 WIDTHS = {role: {"width": 16} for role in ("text", "image", "clip")}
@@ -41,6 +42,30 @@ def test_folded_attention_equals_attention_over_projected_tokens():
         query = view.query(tokens.mean(0)).view(12, 1, 32)
         heads = tokens.view(-1, 12, 32).transpose(0, 1)
         torch.testing.assert_close(folded, functional.scaled_dot_product_attention(query, heads, heads).flatten())
+
+
+@torch.no_grad()
+def test_the_cross_view_is_equation_3_by_hand():
+    """With every projection the identity, t = (2, 0) and i = (0, 1) are their own queries, keys and values."""
+    config = LLMMRDConfig(encoders={"clip": {"width": 2}}, hidden_size=2, num_attention_heads=1, use_product=False)
+    view = CrossView(config).eval()
+    for name, parameter in view.named_parameters():
+        parameter.copy_(torch.eye(2).repeat(len(parameter) // 2, 1) if "weight" in name else 0)
+    features = collate([{"clip_text": torch.tensor([[2.0, 0]]), "clip_image": torch.tensor([[0.0, 1]])}])
+    # The text gives itself 1 / (1 + exp(-4 / sqrt 2)) = 0.94419, and the image 1 / (1 + exp(-1 / sqrt 2)) = 0.66976.
+    text = np.array([2 + 2 * 0.94419, 0.05581])
+    image = np.array([2 * 0.33024, 1 + 0.66976])
+    result = view(features["clip_text"], features["clip_image"])[0]
+    assert result.tolist() == pytest.approx((text + image) / 2, abs=1e-4)
+
+
+@pytest.mark.parametrize("model", ["llm-mrd", "glpn", "hmcan"])
+def test_a_paper_preset_has_none_of_our_additions(model):
+    options = TrainingOptions([], "", model=model, preset="paper-en")
+    added = ["posts_per_image", "feature_dropout", "use_product", "weight_decay", "label_smoothing", "weight_averaging"]
+    assert not any(getattr(options, name) for name in [*added, "modality_dropout", "group_mask_rate"])
+    assert not options.wants_wording() and not options.lets_teacher_stand_in()
+    assert not student(use_product=False).state_dict().keys() & {"views.cross.agreement.weight"}
 
 
 def test_forward_follows_equations_4_to_9():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dataset_scripts.copies import Copies, copy_weights, number_alike
+from dataset_scripts.copies import Copies, connected, copy_weights, number_alike
 from dataset_scripts.corpus import Row
 from dataset_scripts.splits import grouped_folds
 from dataset_scripts.times import stored_times
@@ -14,12 +14,14 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .sampling import few_copies
 from .splits import Splits, pick
+from .stand_in import can_validate
 from .topics import cluster_topics
 
 FOLDS = 5
 # With fewer, a fold is one event, and its score says more of that event than of the model.
 MIN_EVENTS = 8
 HUGE_EVENT_SHARE = 0.4
+KIN_SHARE = 0.03
 # Each fold costs a model, so they are added only until this many posts are held out. Copies count once.
 ENOUGH_POSTS = 2000
 # Among more posts the folds grow in number, not in size. One is then so small a loss that its model is the one kept.
@@ -52,7 +54,8 @@ def plan_folds(splits: Splits, hold_out: str, store: FeatureStore, seed: int, on
         return given
     rows = splits["train"] + splits["validation"]
     groups = Copies(rows).groups
-    weights = copy_weights(rows) * [row.label != UNLABELLED for row in rows]
+    is_judge = can_validate(rows)
+    weights = copy_weights(rows) * is_judge
     count = max(FOLDS, int(weights.sum() // MOST_POSTS_A_FOLD))
     for kind in ("events", "dates", "topics") if hold_out == "auto" else (hold_out,):
         fold_of = _assign_folds(kind, rows, groups, count, store, seed, is_demanded=kind == hold_out)
@@ -61,7 +64,7 @@ def plan_folds(splits: Splits, hold_out: str, store: FeatureStore, seed: int, on
         masks = [fold_of == fold for fold in np.unique(fold_of)]
         if kind != "datasets":
             masks = _as_few_as_suffice(masks, weights)
-        folds = [fold for mask in masks if (fold := _make_fold(rows, mask, groups))]
+        folds = [fold for mask in masks if (fold := _make_fold(rows, mask, groups, is_judge))]
         if not _has_both_labels([row for fold in folds for row in fold.held_out]):
             continue
         if only_one or 1 / count <= SMALL_SHARE:
@@ -77,7 +80,7 @@ def _assign_folds(
 ) -> np.ndarray | None:
     """Each row's fold, or None where the rows do not lend themselves to this kind."""
     if kind == "datasets":
-        return number_alike([row.dataset for row in rows])
+        return _families(rows, groups)
     if kind == "topics":
         return grouped_folds(rows, cluster_topics(store, rows, groups, seed), count, seed)
     if kind == "dates":
@@ -92,6 +95,16 @@ def _assign_folds(
     if is_huge.any() and not is_demanded:
         events = np.where(is_huge, len(rows) + cluster_topics(store, rows, groups, seed), events)
     return grouped_folds(rows, events, count, seed)
+
+
+def _families(rows: list[Row], groups: np.ndarray) -> np.ndarray:
+    """Each row's dataset. Two that have many posts in common drew on one source, and are held out together."""
+    names, dataset_of = np.unique([row.dataset for row in rows], return_inverse=True)
+    has_group = np.zeros((len(names), groups.max() + 1), dtype=np.float32)
+    has_group[dataset_of, groups] = 1
+    in_common = has_group @ has_group.T
+    are_kin = in_common >= KIN_SHARE * in_common.diagonal()
+    return connected(len(names), *np.nonzero(are_kin))[dataset_of]
 
 
 def _periods(rows: list[Row], count: int) -> np.ndarray | None:
@@ -110,10 +123,10 @@ def _as_few_as_suffice(masks: list[np.ndarray], weights: np.ndarray) -> list[np.
     return masks[: np.searchsorted(held_out, ENOUGH_POSTS) + 1]
 
 
-def _make_fold(rows: list[Row], mask: np.ndarray, groups: np.ndarray) -> Fold | None:
+def _make_fold(rows: list[Row], mask: np.ndarray, groups: np.ndarray, is_judge: np.ndarray) -> Fold | None:
     """A copy of a training post is not validated on, whatever its event or date. None if the fold is of no use."""
     is_new = mask & ~np.isin(groups, groups[~mask])
-    held_out = [row for row in pick(rows, is_new) if row.label != UNLABELLED]
+    held_out = pick(rows, is_new & is_judge)
     train = pick(rows, ~mask)
     if any(row.picture for row in held_out) and not any(
         row.picture for row in train

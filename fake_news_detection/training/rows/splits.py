@@ -11,6 +11,8 @@ from dataset_scripts.splits import VALIDATION_SIZE, draw_groups
 from dataset_scripts.teacher.prompts import count_han
 from modeling_shared.posts.post import LABELS, UNLABELLED
 
+from .stand_in import can_validate, guessed_rows, has_enough_people
+
 logger = logging.getLogger(__name__)
 
 # A language with fewer of one label cannot be evened out: a handful would stand for half of it.
@@ -19,14 +21,24 @@ MIN_TO_BALANCE = 10
 Splits = dict[str, list[Row]]
 
 
-def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
-    """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train."""
+def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False, stand_in: bool = False) -> Splits:
+    """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train.
+
+    With `stand_in`, the teacher's verdicts may label training rows that no person has.
+    """
     splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
-    if train_on_unlabelled:
+    unlabelled = [row for row in corpus.split("train") if row.label == UNLABELLED]
+    guessed = guessed_rows(unlabelled, splits["train"], splits["validation"]) if stand_in else []
+    if guessed:
+        logger.info("%d unlabelled rows take the teacher's verdict for their label", len(guessed))
+        splits["train"] += guessed
+        if not has_enough_people(splits["train"] + splits["validation"]):
+            splits |= {"train": splits["train"] + splits["validation"], "validation": []}
+    elif train_on_unlabelled:
         splits["train"] = corpus.split("train")
-    unlabelled = len(corpus.rows) - sum(map(len, splits.values()))
-    if unlabelled:
-        logger.info("%d unlabelled rows are not used", unlabelled)
+    unused = len(corpus.rows) - sum(map(len, splits.values()))
+    if unused:
+        logger.info("%d unlabelled rows are not used", unused)
     if splits["train"] and not splits["validation"]:
         groups = Copies(splits["train"]).groups
         splits["train"], splits["validation"] = hold_out(splits["train"], groups, seed=0)
@@ -36,10 +48,10 @@ def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False) -> Splits:
 
 def hold_out(rows: list[Row], groups: np.ndarray, seed: int) -> tuple[list[Row], list[Row]]:
     """Rows to train on, and whole groups of labelled ones to validate on."""
-    labels = np.array([row.label for row in rows])
+    is_judge = can_validate(rows)
+    labels = np.where(is_judge, [row.label for row in rows], UNLABELLED)
     held = draw_groups(labels, copy_weights(rows), groups, VALIDATION_SIZE, np.random.default_rng(seed))
-    validation = [row for row in pick(rows, held) if row.label != UNLABELLED]
-    return pick(rows, ~held), validation
+    return pick(rows, ~held), pick(rows, held & is_judge)
 
 
 def pick(rows: Sequence[Row], mask: np.ndarray) -> list[Row]:
@@ -71,7 +83,7 @@ def weigh(rows: list[Row]) -> None:
     factors = dataset_sizes[dataset_of] ** -0.5
     factors = factors * weights.sum() / (weights @ factors)  # The total weight stays as it was.
     for row, factor in zip(rows, factors, strict=True):
-        row.weight = float(factor)
+        row.weight *= float(factor)
 
 
 def even_weights(rows: list[Row]) -> np.ndarray:
@@ -97,6 +109,8 @@ def even_weights(rows: list[Row]) -> np.ndarray:
 def check_splits(splits: Splits) -> None:
     for number, name in enumerate(LABELS):
         if not any(row.label == number for row in splits["train"]):
-            raise ValueError(f"the training split has no post labelled {name}")
+            raise ValueError(
+                f"the training split has no post labelled {name}, by a person or by `annotate --task verdict`"
+            )
     if not splits["validation"]:
         raise ValueError("there are too few distinct posts to hold some out for validation")

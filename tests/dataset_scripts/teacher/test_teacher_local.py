@@ -9,7 +9,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.teacher import local
 from dataset_scripts.teacher.local import LocalTeacher
-from dataset_scripts.teacher.questions import Question
+from dataset_scripts.teacher.questions import Answer, Question, Unfinished
 from modeling_shared.posts.pictures import Picture
 
 SPECIAL = ["<|pad|>", "<|im_end|>", "<|vision_start|>", "<|vision_end|>", "<|image_pad|>", "<|video_pad|>"]
@@ -23,7 +23,10 @@ QUESTIONS = [Question(f"w{i} " * (i + 1), PICTURES[i % 3] if i < 6 else None, 5,
 
 @pytest.fixture(scope="module")
 def qwen(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("private") / "tiny-qwen"
+    return save_qwen(tmp_path_factory.mktemp("private") / "tiny-qwen", "Qwen2_5_VL", fullatt_block_indexes=[1])
+
+
+def save_qwen(folder, family, template=TEMPLATE, **vision):
     words = [*SPECIAL, *(f"w{i}" for i in range(58))]
     core = Tokenizer(models.WordLevel({word: i for i, word in enumerate(words)}, unk_token="w0"))
     core.pre_tokenizer = pre_tokenizers.Whitespace()
@@ -38,13 +41,14 @@ def qwen(tmp_path_factory):
         "bos_token_id": 0,
         "eos_token_id": 1,
     }
-    vision = {**sizes, "depth": 2, "num_heads": 2, "out_hidden_size": 32, "fullatt_block_indexes": [1]}
+    vision = {**sizes, "depth": 2, "num_heads": 2, "out_hidden_size": 32, "patch_size": 14, **vision}
     ids = {"vision_start_token_id": 2, "vision_end_token_id": 3, "image_token_id": 4, "video_token_id": 5}
     torch.manual_seed(0)
-    model = tf.Qwen2_5_VLForConditionalGeneration(tf.Qwen2_5_VLConfig(text_config=text, vision_config=vision, **ids))
+    config = getattr(tf, f"{family}Config")(text_config=text | {"head_dim": 16}, vision_config=vision, **ids)
+    model = getattr(tf, f"{family}ForConditionalGeneration")(config)
     for part in (model, tokenizer, tf.Qwen2VLImageProcessorPil()):
         part.save_pretrained(folder)
-    (folder / "chat_template.jinja").write_text(TEMPLATE)
+    (folder / "chat_template.jinja").write_text(template)
     return str(folder)
 
 
@@ -68,3 +72,17 @@ def test_annotate_runs_a_local_model_and_keeps_its_path_private(qwen, cli, own_d
     assert sum("image_reasoning_embedding" in row.columns for row in rows) > 30
     card = (own_dataset / "README.md").read_text()
     assert "tiny-qwen" in card and "private" not in card
+
+
+@pytest.mark.parametrize(
+    ("family", "vision"), [("Qwen2VL", {"embed_dim": 32}), ("Qwen3VL", {"deepstack_visual_indexes": [0]})]
+)
+def test_the_other_qwen_families_read_pictures_without_torchvision(family, vision, tmp_path):
+    answers = dict(LocalTeacher(save_qwen(tmp_path, family, **vision), batch_size=3).ask(QUESTIONS))
+    assert len(answers) == len(QUESTIONS) and all(isinstance(answer, Answer) for answer in answers.values())
+
+
+def test_thinking_that_the_template_opened_and_the_limit_cut_is_no_answer(tmp_path):
+    thinker = save_qwen(tmp_path, "Qwen2_5_VL", TEMPLATE + "<think>", fullatt_block_indexes=[1])
+    ((_, answer),) = LocalTeacher(thinker).ask(QUESTIONS[-1:])
+    assert isinstance(answer, Unfinished)
