@@ -55,12 +55,12 @@ class HMCANModel(DetectorModel):
         read_regions = self.image_first.read_alone(regions) if regions else None
         contexts = []
         for text in self._project(features, "text", self.config.layer_groups):
-            context = 0
+            terms = []
             if text:
-                context += alpha * self.text_first(self.text_first.read_alone(text), regions)
+                terms.append(alpha * self.text_first(self.text_first.read_alone(text), regions))
             if read_regions:
-                context += (1 - alpha) * self.image_first(read_regions, text)
-            contexts.append(context)
+                terms.append((1 - alpha) * self.image_first(read_regions, text))
+            contexts.append(torch.stack(terms).sum(0))
         hidden = self.hidden(torch.cat(contexts, dim=1))
         logits = self.classifier(hidden)
         loss = None

@@ -85,5 +85,4 @@ class CrossView(nn.Module):
         if self.attention is not None:
             attended, _ = self.attention(pair, pair, pair)
             pair = pair + attended
-        view = pair.mean(1)
-        return view + self.agreement(product) if self.agreement else view
+        return pair.mean(1) + self.agreement(product) if self.agreement else pair.mean(1)

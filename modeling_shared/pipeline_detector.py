@@ -113,26 +113,23 @@ class FakeNewsPipeline(Pipeline):
 
     def _stream(self, inputs: Iterable[Any], batch_size: int, options: dict[str, Any]) -> Iterator[Result]:
         transductive = options.get("transductive", False)
-        use_verdicts = options.get("use_verdicts", False)
         rule = self.model.rule(options.get("target_error"), options.get("fake_share"))
-        batches: Iterable[list[Job]] = self._encoded_batches(iter(inputs), batch_size, transductive, use_verdicts)
+        batches: Iterable[list[Job]] = self._encoded_batches(iter(inputs), batch_size, options)
         if transductive:  # The encoders go batch by batch, but a graph needs all of its posts at once.
             batches = [list(chain.from_iterable(batches))]
         for jobs in batches:
             readable = [job for job in jobs if job.post]
             is_whole = self.model.has_graph or self.device.type != "cpu"
             for step in in_steps(readable, len(jobs) + 1 if is_whole else POSTS_PER_CPU_STEP):
-                self._forward(step, rule, transductive, use_verdicts)
+                self._forward(step, rule, transductive)
             results = [self.postprocess(job) for job in jobs]
             if "memory" in options:
                 options["memory"].revise([job.item for job in jobs], results)
             yield from results
 
-    def _encoded_batches(
-        self, inputs: Iterator[Any], batch_size: int, transductive: bool, use_verdicts: bool
-    ) -> Iterator[list[Job]]:
+    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, options: dict) -> Iterator[list[Job]]:
         store = FeatureStore(self.model, self.processor)
-        while jobs := [self.preprocess(item, transductive, use_verdicts) for item in islice(inputs, batch_size)]:
+        while jobs := [self.preprocess(item, **options) for item in islice(inputs, batch_size)]:
             store.fill(job.post for job in jobs if job.post)
             for job in jobs:
                 try:
@@ -149,7 +146,7 @@ class FakeNewsPipeline(Pipeline):
             if len(jobs) == batch_size:
                 store.forget_oldest()
 
-    def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False) -> Job:
+    def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False, **_: Any) -> Job:
         item = {"text": item} if isinstance(item, str) else item
         item = with_keys(item, KEYS) if isinstance(item, Mapping) else item
         job = Job(item, {"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
@@ -170,9 +167,9 @@ class FakeNewsPipeline(Pipeline):
             job.fail(error)
         return job
 
-    def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False, use_verdicts: bool = False) -> None:
+    def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False) -> None:
         texts = [job.post.text for job in jobs if job.post]
-        verdicts = [job.verdict for job in jobs] if use_verdicts else None
+        verdicts = [job.verdict for job in jobs]
         with self.device_placement():
             answers = score(self.model, texts, [job.features for job in jobs], rule, transductive, verdicts)
         explanations = self.model.explain(answers.output)

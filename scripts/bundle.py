@@ -40,6 +40,8 @@ MOST_COPIES = 4
 # The network often meets a post without its picture, so that the lack of one tells it nothing.
 # A second epoch gains nothing on the sets that are left out.
 SETTINGS = ["--hold_out", "datasets", "--modality_dropout", "0.3", "--epochs", "1", "--batch_size", "128"]
+# The limit that validation gives lets any language pass, since Chinese is one of the things left out.
+MOST_UNKNOWN_WORDS = 0.3
 SHIPPED = ("config.json", "processor_config.json", METRICS_FILE)
 
 
@@ -105,7 +107,9 @@ def main() -> None:
         folders = write_sets(args.data, args.public, args.runs / "data")
         if fake_news(["train", "--dataset", *folders, "--output_dir", str(run), *SETTINGS]):
             raise SystemExit(1)
-    write_bundle(load_model(str(run)), read_metrics(str(run)))
+    model = load_model(str(run))
+    model.config.unfamiliar_above["words"] = [MOST_UNKNOWN_WORDS] * len(LABELS)
+    write_bundle(model, read_metrics(str(run)))
 
 
 if __name__ == "__main__":

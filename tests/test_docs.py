@@ -43,7 +43,7 @@ assert (repost["evidence"][0]["id"], repost["label"], repost["unsure"]) == ("a",
 
 @pytest.mark.real_models
 def test_the_examples_run_in_order(tmp_path):
-    """Those fenced as `bash` or `python`. The ones marked `sh` or `py` need a benchmark, a server or the Hub."""
+    """Those fenced as `bash` or `python`. Those marked `sh` or `py` need a benchmark, a server, the Hub or minutes."""
     blocks = [one for page in PAGES for one in re.findall(r"```(bash|python)\n(.*?)```", page.read_text(), re.S)]
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     shutil.unpack_archive(ROOT / "tests" / "formats" / "memory-1.zip", tmp_path / "memory-1")
@@ -51,7 +51,6 @@ def test_the_examples_run_in_order(tmp_path):
     given = json.dumps([*blocks, ("python", THE_BUNDLED_ONE_WORKS)])
     command = [sys.executable, "-c", RUN_EXAMPLES]
     run = subprocess.run(command, input=given, env=environment, cwd=tmp_path, capture_output=True, text=True)
-    shutil.rmtree(tmp_path / "runs", ignore_errors=True)  # A merged checkpoint is large.
     assert run.returncode == 0 and len(blocks) > 15, run.stderr[-3000:]
 
 

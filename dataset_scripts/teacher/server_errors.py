@@ -25,7 +25,7 @@ class Hopeless(TeacherError):
 
 def is_filtered(reply: Reply) -> bool:
     """Whether a content filter stopped the question, as it would every time."""
-    return reply.status in (400, 403, 422) and bool(_FILTERED.search(reply.text))
+    return reply.status in (400, 422) and bool(_FILTERED.search(reply.text))
 
 
 def refused_fields(reply: Reply, body: dict[str, object]) -> list[str]:

@@ -11,7 +11,7 @@ from dataset_scripts.corpus import Row
 from modeling_shared.detector.margins import Margins
 from modeling_shared.detector.scoring import score
 from modeling_shared.detector.unsure_rule import Rule
-from modeling_shared.detector.verdicts import read_verdict
+from modeling_shared.detector.verdicts import NO_VERDICT, read_verdict
 from modeling_shared.encoders.feature_store import FeatureStore, in_steps
 from modeling_shared.encoders.features import collate
 from modeling_shared.posts.post_error import PostError
@@ -86,7 +86,7 @@ def score_rows(
     for batch in _batches(rows, transductive):
         texts = [row.post().text for row in batch]
         inputs = model_inputs(store, batch, transductive)
-        verdicts = [read_verdict(row.columns) for row in batch] if use_verdicts else None
+        verdicts = [read_verdict(row.columns) if use_verdicts else NO_VERDICT for row in batch]
         answers = score(model, texts, inputs, rule or model.rule(), transductive, verdicts)
         probabilities.append(answers.probabilities)
         unsure.append(answers.unsure)

@@ -92,8 +92,11 @@ def _ask_least_sure(results: Margins, has_verdict: np.ndarray, share: float) -> 
 
 def stand_in_table(experiment: Experiment) -> Lines:
     """Models that learn from the teacher's verdicts in place of labels, on the test posts that have a verdict."""
-    if not any("pseudo_label" in row.columns for row in experiment.runs.splits["test"]):
-        return {"with verdicts": NO_VERDICTS}
+    splits = experiment.runs.splits
+    if not all(any("pseudo_label" in row.columns for row in splits[name]) for name in ("train", "test")):
+        return {"with verdicts": "unmeasured: needs pseudo labels in train and test"}
+    if not experiment.runs.options(model="llm-mrd").lets_teacher_stand_in():
+        return {"with verdicts": "unmeasured: the paper presets do not train on pseudo labels"}
     cases: dict[str, dict[str, Any]] = {
         "the teacher and no labels": {"labels": 0},
         f"the teacher and {FEW_LABELS} labels": {"labels": FEW_LABELS},

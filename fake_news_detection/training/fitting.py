@@ -102,7 +102,9 @@ def fit_detector(
     return Fitted(plan, stores, splits["test"], stages, mixture)
 
 
-def fit_calibration(fitted: Fitted, options: TrainingOptions, teacher: Mapping[str, Any] | None = None) -> None:
+def fit_calibration(
+    fitted: Fitted, options: TrainingOptions, teacher: Mapping[str, Any] | None = None, can_be_sure: bool = True
+) -> None:
     """Give each model its summary of its training posts, and all of them the calibration on validation.
 
     `teacher` is what `teacher_of` says of the datasets' verdicts.
@@ -117,7 +119,10 @@ def fit_calibration(fitted: Fitted, options: TrainingOptions, teacher: Mapping[s
     start = replace(fitted.mixture, target_error=options.target_error, unfamiliar_above=limits)
     if options.use_verdicts is not False and (weights := learn_verdicts(fitted.train)):
         start = replace(start, verdicts=asdict(replace(weights, **teacher or {})))
-    calibrated = calibrate(fitted.validation, start, options.familiar_share, events=fitted.plan.count_events())
+    # Agreeing with a teacher is no reason to be sure.
+    can_be_sure = can_be_sure and not any(row.is_guess for part in fitted.validation for row in part.rows)
+    events = fitted.plan.count_events()
+    calibrated = calibrate(fitted.validation, start, options.familiar_share, events=events, can_be_sure=can_be_sure)
     for store in fitted.stores:
         calibrated.store_in(store.model)
     if options.model == "glpn" and options.pseudo_label_share is None and start.verdicts:

@@ -31,7 +31,7 @@ from .rows.sampling import draw_copies
 from .standardizing import fit_standardize
 from .starting import add_encoders, start_from
 
-PSEUDO_LABEL_SHARES = (0.0, 0.3, 0.6, 1.0)
+CANDIDATE_SHARES = (0.0, 0.3, 0.6, 1.0)
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8
 STANDARDIZING_SAMPLE = 20_000
@@ -84,7 +84,7 @@ class GraphTask:
         tensors = {"ends": ends, "links": links, "labels": node_labels, "is_pseudo": is_pseudo}
         model.set_graph(TrainingGraph.of([row.id for row in rows], vectors, node_features, **tensors))
 
-        self.targets = labels.to(model.device)
+        self.targets = labels.numpy()
         self.chances = np.array([row.weight if row.is_guess else 1 for row in rows])
         self.units = copy_units(rows)
         # Linked by their pictures, or where they have none by their texts; and linked in any way.
@@ -121,8 +121,8 @@ class GraphTask:
         _, groups = np.unique(self.copies[rows], return_inverse=True)
         is_group_cut_off = rng.random(len(rows)) < self.options.group_mask_rate
         cut_off = is_group_cut_off[groups]
-        arrays = (rows, masked | cut_off, cut_off, self.unseen[rows])
-        return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays), self.targets[rows])
+        arrays = (rows, masked | cut_off, cut_off, self.unseen[rows], self.targets[rows])
+        return Masking(*(torch.from_numpy(array).to(self.model.device) for array in arrays))
 
     def margins(self, rows: Sequence[Row], transductive: bool = False) -> np.ndarray:
         return network_margins(self.store, rows, transductive=transductive)
@@ -140,7 +140,7 @@ def choose_pseudo_label_share(validation: Sequence[HeldOut], stores: Sequence[Fe
         log_odds = config.calibration.log_odds(join_margins(parts)).numpy()
         return round(targets.cross_entropy(log_odds) / targets.weights.sum(), 3)
 
-    best = min([config.pseudo_label_share, *PSEUDO_LABEL_SHARES], key=loss)  # A tie keeps the paper's.
+    best = min([config.pseudo_label_share, *CANDIDATE_SHARES], key=loss)  # A tie keeps the paper's.
     for store in stores:
         store.model.config.pseudo_label_share = best
 
@@ -160,8 +160,9 @@ def _fit_standardizers(model: GLPNLLMModel, vectors: Tensor, ends: Tensor, node_
     if len(node_features):
         inputs = [node_features]
     else:
-        used_indices = [indices[indices >= 0].unique() for indices in ends.T]
-        inputs = [vectors[indices] for indices in used_indices if len(indices)]
+        indices_of = dict(zip(MODALITIES, ends.T, strict=True))
+        used_indices = [indices_of[modality].unique() for modality in model.config.modalities]
+        inputs = [vectors[indices[indices >= 0]] for indices in used_indices]
     for standardize, values in zip(list[Any](model.standardize), inputs, strict=True):
         step = max(1, len(values) // STANDARDIZING_SAMPLE)
         width = len(standardize.mean)

@@ -17,16 +17,16 @@ from ..evaluation.metrics import Metrics, summarise
 from ..evaluation.predictions import HeldOut, measure_together
 from ..publishing.pushing import push
 from ..publishing.saving import check_output_folder, save_checkpoint
-from ..trust.seen_posts import digest_posts
-from ..trust.statement import AGREES_WITH_TEACHER, trust_statement
+from ..trust.seen_posts import sample_digests
+from ..trust.statement import AGREES_WITH_TEACHER, SEEN_BEFORE, trust_statement
 from ..trust.verdicts import teacher_of
 from .fitting import TASKS, Fitted, fit_calibration, fit_detector, settings_of
 from .hardware import make_accelerator
 from .options import TrainingOptions
 from .progress import PROGRESS_FILES, Progress
 from .rows.sources import read_datasets
-from .rows.splits import join_splits, usable_splits
-from .starting import choose_start
+from .rows.splits import Splits, join_splits, usable_splits
+from .starting import avoid_what_it_has_seen, choose_start, has_seen_validation
 
 logger = logging.getLogger(__name__)
 
@@ -46,21 +46,21 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     logging.getLogger(__package__).setLevel(logging.NOTSET if is_main else logging.ERROR)
 
     corpora = read_datasets(options.dataset)
-    uses_unlabelled = TASKS[options.model].uses_unlabelled
-    stand_in = options.lets_teacher_stand_in()
-    if options.use_verdicts and not any("pseudo_label" in row.columns for one in corpora.values() for row in one.rows):
-        raise ValueError("--use_verdicts needs verdicts; add them with `fake-news annotate --task verdict`")
-    splits = join_splits({name: usable_splits(corpus, uses_unlabelled, stand_in) for name, corpus in corpora.items()})
+    splits = _splits_of(corpora, options)
     options = choose_start(options.following(corpora.values()), corpora.values(), splits["train"])
+    options = avoid_what_it_has_seen(options, splits, corpora)
+    is_flattered = has_seen_validation(options, splits)
     logger.info("Device: %s, mixed precision: %s", accelerator.device, accelerator.mixed_precision)
     settings = settings_of(options, accelerator)
     accelerator.init_trackers("fake-news-detection", {name: str(value) for name, value in settings.items()})
 
     fitted = fit_detector(splits, options, accelerator, output)
-    fit_calibration(fitted, options, teacher_of(corpora.values()))
+    fit_calibration(fitted, options, teacher_of(corpora.values()), can_be_sure=not is_flattered)
     _log_rows(fitted)
     metrics = _measure(fitted, list(corpora))
     metrics["training"] = _training_record(fitted, metrics["validation"], corpora, options) | {"settings": settings}
+    if is_flattered:
+        metrics["training"]["trust"] = SEEN_BEFORE
     if is_main:
         save_checkpoint(fitted.store.model, output, metrics, options.embed_encoders)
         for name in PROGRESS_FILES:
@@ -70,6 +70,17 @@ def train(options: TrainingOptions) -> dict[str, Any]:
     if options.push_to_hub and is_main:
         _upload(output, repo_id, options.public)
     return metrics
+
+
+def _splits_of(corpora: dict[str, Corpus], options: TrainingOptions) -> Splits:
+    if options.use_verdicts and not any("pseudo_label" in row.columns for one in corpora.values() for row in one.rows):
+        raise ValueError("--use_verdicts needs verdicts; add them with `fake-news annotate --task verdict`")
+    parts = {}
+    for name, corpus in corpora.items():
+        others = [row for other in corpora.values() if other is not corpus for row in other.rows]
+        uses_unlabelled = TASKS[options.model].uses_unlabelled
+        parts[name] = usable_splits(corpus, uses_unlabelled, options.lets_teacher_stand_in(), others)
+    return join_splits(parts)
 
 
 def _log_rows(fitted: Fitted) -> None:
@@ -124,7 +135,6 @@ def _training_record(
     """The "training" entry of metrics.json."""
     rows = fitted.train
     hold_out = fitted.plan.hold_out
-    learned_splits = ["train"] if hold_out == "split" else ["train", "validation"]
     trust = trust_statement(validation, hold_out, fitted.store.model.config.calibrated_share)
     if any(row.is_guess for part in fitted.validation for row in part.rows):
         trust = AGREES_WITH_TEACHER
@@ -134,7 +144,7 @@ def _training_record(
         "folds": len(fitted.validation),
         "labelled_by_teacher": sum(row.is_guess for row in rows),
         "trust": trust,
-        "digests": [digest_posts(corpus.split(name)) for corpus in corpora.values() for name in learned_splits],
+        "sample": sample_digests(rows),
         "datasets": {name: _describe(corpus) for name, corpus in corpora.items()},
         "inherited": _inherited(options.init or options.feature_model),
         "teacher_rows": _teacher_rows(rows),

@@ -1,5 +1,6 @@
 """What a run starts from: a checkpoint, or for a new model the references to its encoders."""
 
+import copy
 import logging
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -14,8 +15,10 @@ from modeling_shared.encoders.encoder_sources import quiet_transformers
 from modeling_shared.encoders.features import FEATURES, source_of
 from modeling_shared.encoders.processing_post import CLIP_TEXT_TOKENS
 
-from ..checkpoints import BUNDLED, load_config, load_model
+from ..checkpoints import BUNDLED, load_config, load_model, read_metrics
+from ..trust.seen_posts import was_trained_on
 from .options import TrainingOptions
+from .rows.splits import Splits
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +45,27 @@ def choose_start(options: TrainingOptions, corpora: Iterable[Corpus], rows: list
     return options.starting_from(BUNDLED)
 
 
+def avoid_what_it_has_seen(options: TrainingOptions, splits: Splits, datasets: Iterable[str]) -> TrainingOptions:
+    """The options, changed to validate on the validation split if the starting checkpoint knows the training split."""
+    start = options.init or options.feature_model
+    if not start or options.hold_out != "auto" or has_seen_validation(options, splits):
+        return options
+    record = read_metrics(start).get("training", {})
+    # Format 3 recorded no sample of its posts, and never learned a validation split.
+    has_same_name = "sample" not in record and bool(record.get("datasets", {}).keys() & datasets)
+    if has_same_name or was_trained_on(start, splits["train"]):
+        options = copy.copy(options)
+        options.hold_out = "split"
+    return options
+
+
+def has_seen_validation(options: TrainingOptions, splits: Splits) -> bool:
+    """Whether the starting checkpoint has learned the labels of posts that this run validates on."""
+    start = options.init or options.feature_model
+    rows = splits["validation"] + ([] if options.hold_out in ("auto", "split") else splits["train"])
+    return bool(start and was_trained_on(start, rows))
+
+
 def reasoning_widths(rows: Iterable[Row]) -> set[int]:
     """The widths of the teacher's reasoning embeddings in these rows."""
     widths = set()
@@ -58,8 +82,11 @@ def start_from(options: TrainingOptions, model_class: type[Model]) -> Model:
     config = model.config
     config.update(options.settings_for(type(config)))
     type(config)(**config.to_dict())  # Only the constructor checks the values.
+    # What it recorded of its own texts and validation says nothing of this run's.
+    config.trust_shapes = {name: shape for name, shape in config.trust_shapes.items() if "image" in name}
     fresh = model_class(config)
-    fresh.load_state_dict(model.trained_state())
+    state = model.trained_state()
+    fresh.load_state_dict({key: state[key] for key in fresh.trained_state()})
     fresh.encoders = model.encoders
     if student := getattr(fresh, "student", None):
         student.requires_grad_(False)

@@ -45,6 +45,7 @@ def calibrate(
     bias_spread: float = BIAS_SPREAD,
     fewest: int = 0,
     events: int | None = None,
+    can_be_sure: bool = True,
 ) -> Calibrated:
     """Fit the temperature, the bias, and when a post is unsure. The model is not changed.
 
@@ -62,17 +63,17 @@ def calibrate(
 
     distances = held_out_distances(parts)
     limits = start.unfamiliar_above | _distance_limits(distances, targets.weights, familiar_share, fewest)
-    # Agreeing with a teacher is no reason to be sure.
-    is_checked = np.array([not row.is_guess for row in rows])
 
     def outcomes_of(log_odds: np.ndarray, counted: np.ndarray) -> np.ndarray:
+        if not (can_be_sure and counted.any()):
+            return np.zeros((0, 3), np.float32)
         is_familiar = np.array([not kinds for kinds in unfamiliar_kinds(distances, limits, log_odds)])
         outcomes = np.column_stack([log_odds, targets.labels, targets.weights])[counted & is_familiar]
-        if events and counted.any():
+        if events:
             outcomes = np.concatenate([outcomes, _unlucky_event(log_odds, targets.weights[counted].sum() / events)])
         return outcomes[outcomes[:, 0].argsort()].astype(np.float32)  # Sorted, so that none can be tied to a row.
 
-    outcomes = {"outcomes": outcomes_of(log_odds, is_checked)}
+    outcomes = {"outcomes": outcomes_of(log_odds, np.ones(len(rows), bool))}
     calibration = replace(
         start,
         temperature=temperature,
@@ -83,7 +84,7 @@ def calibrate(
     )
     if start.verdicts:
         verdicts = verdicts_of(rows)
-        counted = is_checked & (verdicts[:, 0] != UNLABELLED)
+        counted = (verdicts[:, 0] != UNLABELLED) & [not row.is_guess for row in rows]
         of_counted = Targets(targets.labels[counted], targets.weights[counted])
         weights = calibrate_verdicts(VerdictWeights(**start.verdicts), log_odds[counted], verdicts[counted], of_counted)
         outcomes["verdict_outcomes"] = outcomes_of(weights.weigh(log_odds, verdicts), counted)

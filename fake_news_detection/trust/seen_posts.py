@@ -1,4 +1,4 @@
-"""Tell whether some labelled posts are the very ones that a checkpoint learned from."""
+"""Tell whether a checkpoint has learned the labels of some posts, on which it would then look better than it is."""
 
 import hashlib
 from collections.abc import Iterable
@@ -8,15 +8,29 @@ from modeling_shared.posts.post import UNLABELLED
 
 from ..checkpoints import read_metrics
 
+SAMPLE_SIZE = 128
+MIN_MATCHES = 3
+SEEN_SHARE = 0.1
 
-def digest_posts(rows: Iterable[Row]) -> str:
-    """One digest of the labelled rows' posts, in any order. No single post can be told from it."""
-    posts = [row.post() for row in rows if row.label != UNLABELLED]
-    keys = sorted({post.key("text") + post.key("image") for post in posts})
-    return hashlib.sha256(" ".join(keys).encode()).hexdigest()[:16]
+
+def sample_digests(rows: Iterable[Row]) -> str:
+    """What a run records of its labelled posts: the lowest digests, which are a random sample, joined by spaces."""
+    return " ".join(sorted(_digests(rows))[:SAMPLE_SIZE])
 
 
 def was_trained_on(checkpoint: str, rows: list[Row]) -> bool:
-    """Whether these are a whole split, table or memory of its training."""
-    digests = read_metrics(checkpoint).get("training", {}).get("digests", [])
-    return digest_posts(rows) in digests
+    """Whether, by that sample, a tenth or more of these posts were in its training."""
+    sample = read_metrics(checkpoint).get("training", {}).get("sample", "").split()
+    if not sample:
+        return False
+    is_whole = len(sample) < SAMPLE_SIZE
+    comparable = {digest for digest in _digests(rows) if is_whole or digest <= sample[-1]}
+    matches = len(comparable.intersection(sample))
+    return matches >= max(MIN_MATCHES, SEEN_SHARE * len(comparable))
+
+
+def _digests(rows: Iterable[Row]) -> set[str]:
+    """By text where there is one, since a memory keeps only a thumbnail of the picture."""
+    posts = [row.post() for row in rows if row.label != UNLABELLED and not row.is_guess]
+    keys = [post.key("text") or post.key("image") for post in posts]
+    return {hashlib.sha256(key.encode()).hexdigest()[:10] for key in keys}

@@ -8,6 +8,11 @@ AGREES_WITH_TEACHER = (
     "This model learned from the teacher's verdicts, and its validation scores only say how far it agrees with them, "
     "so it can order a queue but marks every post unsure until you run `fake-news calibrate` on people's labels."
 )
+SEEN_BEFORE = (
+    "The checkpoint that this model started from had learned its validation posts, so their scores are too good and "
+    "every post is marked unsure; train that checkpoint with `--hold_out split`, or do without it, or run "
+    "`fake-news calibrate` on newer posts."
+)
 _NEW_POSTS = {
     "events": "posts of events that it had not seen",
     "dates": "posts of dates that it had not seen",

@@ -24,8 +24,7 @@ class DataSummary(nn.Module):
 
     words: a bit for the hash of each word that several training posts have.
     <feature>_mean, <feature>_centres: of the training posts' embeddings, and of clusters of them.
-    outcomes: (posts, 3), the log-odds, label and weight of each familiar validation post.
-    verdict_outcomes: the same, with their verdicts weighed.
+    outcomes: (posts, 3), the log-odds, label and weight of each familiar validation post; verdict_outcomes likewise.
     """
 
     def __init__(self, shapes: Mapping[str, list[int]]) -> None:

@@ -12,7 +12,7 @@ from ..posts.post import UNLABELLED
 from .familiarity import unfamiliar_kinds
 from .modeling_detector import DetectorModel, DetectorOutput
 from .unsure_rule import Rule, sigmoid
-from .verdicts import NO_VERDICT, Verdict
+from .verdicts import Verdict
 
 
 class Answers(NamedTuple):
@@ -30,17 +30,18 @@ def score(
     features: Sequence[dict[str, Tensor]],
     rule: Rule,
     transductive: bool,
-    verdicts: Sequence[Verdict] | None = None,
+    verdicts: Sequence[Verdict],
 ) -> Answers:
-    """Score one batch, given each post's cleaned text, its features, and any verdict that is to be weighed."""
+    """Score one batch, given each post's cleaned text, its features, and the verdict to weigh (or NO_VERDICT)."""
+    given = np.array(verdicts)
+    has_verdict = given[:, 0] != UNLABELLED
     options: dict[str, Any] = {"transductive": True} if transductive else {}
-    if transductive and verdicts:  # A verdict in the graph as well would count twice.
+    if transductive and has_verdict.any():  # A verdict in the graph as well would count twice.
         options["pseudo_label_share"] = 0.0
     output = model(features=collate(features, model.device), **options)
     own_log_odds = output.logits.float().diff()[:, 0].cpu().double().numpy()
-    given = np.array(verdicts or [NO_VERDICT] * len(texts))
-    weighed = model.config.verdict_weights().weigh(own_log_odds, given) if verdicts else own_log_odds
+    weighed = model.config.verdict_weights().weigh(own_log_odds, given) if has_verdict.any() else own_log_odds
     log_odds = weighed + rule.shift
     unfamiliar = unfamiliar_kinds(model.trust.distances(texts, features), model.config.unfamiliar_above, log_odds)
-    unsure = rule.is_unsure(log_odds, given[:, 0] != UNLABELLED) | np.array([bool(kinds) for kinds in unfamiliar])
+    unsure = rule.is_unsure(log_odds, has_verdict) | np.array([bool(kinds) for kinds in unfamiliar])
     return Answers(sigmoid(log_odds), sigmoid(own_log_odds + rule.shift), unsure, unfamiliar, output)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from ..posts.labels import OUR_LABELS
-from ..posts.post import FAKE, UNLABELLED
+from ..posts.label_words import LABEL_WORDS, spelling_of
+from ..posts.post import FAKE, REAL, UNLABELLED
 from ..posts.post_error import PostError
 from ..posts.values import is_blank
 from .unsure_rule import NEVER_SURE
@@ -16,6 +16,7 @@ from .unsure_rule import NEVER_SURE
 NO_CONFIDENCE = -1.0
 NO_VERDICT = (UNLABELLED, NO_CONFIDENCE)
 HIGHEST_CONFIDENCE = 0.9999
+_VERDICT_SPELLINGS = LABEL_WORDS | {"1": FAKE, "0": REAL}
 
 Verdict = tuple[int, float]
 
@@ -63,9 +64,10 @@ def confidence_logits(confidences: np.ndarray) -> np.ndarray:
 
 def read_verdict(post: Mapping[str, Any]) -> Verdict:
     """A post's `pseudo_label` (0 real, 1 fake, as everywhere) and `pseudo_confidence`."""
-    label = OUR_LABELS.get(post.get("pseudo_label"))
+    given = post.get("pseudo_label")
+    label = UNLABELLED if is_blank(given) else _VERDICT_SPELLINGS.get(spelling_of(given))
     if label is None:
-        raise PostError(f"pseudo_label is fake (1), real (0) or empty, not {post['pseudo_label']!r}")
+        raise PostError(f"pseudo_label is fake (1), real (0) or empty, not {given!r}")
     confidence = post.get("pseudo_confidence")
     if is_blank(confidence):
         return label, NO_CONFIDENCE

@@ -1,19 +1,12 @@
 """Labels as people write them."""
 
-import re
-import unicodedata
 from collections.abc import Sequence
 
+from .label_words import LABEL_WORDS, spelling_of
 from .post import FAKE, REAL, UNLABELLED
 from .post_error import PostError
 from .values import is_blank
 
-_WORDS = {
-    **dict.fromkeys(["fake", "fakenews", "rumour", "rumor", "rumours", "rumors", "hoax", "谣言", "假", "虚假"], FAKE),
-    **dict.fromkeys(["real", "realnews", "genuine", "notfake", "非谣言", "真", "真实"], REAL),
-    **dict.fromkeys(["nonrumour", "nonrumor", "nonrumours", "nonrumors"], REAL),
-    **dict.fromkeys(["-1", "unlabelled", "unlabeled"], UNLABELLED),
-}
 # Each of these means fake in some datasets and real in others.
 _OPPOSITES = {"0": "1", "1": "0", "true": "false", "false": "true", "yes": "no", "no": "yes"}
 
@@ -26,7 +19,7 @@ class LabelReader:
             raise ValueError(f"{both.pop()!r} cannot mean both fake and real")
         named = dict.fromkeys(map(spelling_of, real), REAL) | dict.fromkeys(map(spelling_of, fake), FAKE)
         implied = {_OPPOSITES[value]: 1 - label for value, label in named.items() if value in _OPPOSITES}
-        self.meanings = _WORDS | implied | named
+        self.meanings = LABEL_WORDS | implied | named
 
     def get(self, value: object) -> int | None:
         """The label, or None for a value that has no known meaning. An empty cell is unlabelled."""
@@ -42,14 +35,6 @@ class LabelReader:
                 f"say which value is fake, with --fake-label {spelling} or --fake-label {_OPPOSITES[spelling]}"
             )
         raise PostError(f"unknown label {value!r}; write fake or real, or name it with --fake-label or --real-label")
-
-
-def spelling_of(value: object) -> str:
-    """Without the differences that do not count: case, spaces, hyphens, and the ".0" of a number."""
-    text = unicodedata.normalize("NFKC", str(value).strip()[:200]).casefold()
-    if re.fullmatch(r"-?\d+(\.\d*)?", text):
-        return re.sub(r"\.0*$", "", text)
-    return re.sub(r"[\s_.-]+", "", text)
 
 
 # In our own columns and calls, 1 is fake.

@@ -86,5 +86,6 @@ def _body(module: ModuleType) -> str:
     dropped = [*_imports(module), *(tree.body[:1] if docstring else [])]
     dropped_lines = {line for node in dropped for line in range(node.lineno, (node.end_lineno or node.lineno) + 1)}
     code = "\n".join(line for number, line in enumerate(source.split("\n"), 1) if number not in dropped_lines)
-    comments = [f"# ---- {module.__name__}", *(f"# {line}".rstrip() for line in (docstring or "").splitlines())]
+    heading = f"---- {module.__name__}: {docstring}" if docstring else f"---- {module.__name__}"
+    comments = [f"# {line}".rstrip() for line in heading.splitlines()]
     return "\n".join([*comments, code.strip()])

@@ -27,13 +27,14 @@ def test_every_table_runs_and_a_second_call_trains_nothing(own_dataset, tmp_path
         row.columns["pseudo_label"] = row.label
     write_dataset(corpus, own_dataset)
     arguments = [*train_arguments(own_dataset, tmp_path / "out", *QUICK), "--similarity_threshold", 0.999, "--seeds", 0]
+    arguments += ["--models", "llm-mrd"]
     first = cli("experiments", *arguments).out
     lines = lines_of(first)
     assert {"TF-IDF", "without feature extractors", "heads = 4", "FCN-LP + LLM", "mask rate 0.9"} <= set(lines)
     assert lines["without the reasoning prompts"][0].startswith("unmeasured")
     assert lines["the LLM alone; real where it gave no verdict"][2] == "1.000"
     assert float(lines["TF-IDF, C = 10"][0]) > 0.8
-    assert len(list((tmp_path / "out").glob("own-*.md"))) == 7
+    assert len(list((tmp_path / "out").glob("own-*.md"))) == 9
 
     monkeypatch.setattr(runs, "fit_detector", None)
     assert cli("experiments", *arguments).out == first

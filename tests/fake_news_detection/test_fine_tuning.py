@@ -88,7 +88,7 @@ def test_init_refuses_another_shape_and_gives_glpn_a_student(compact, glpn, unle
     run = ["train", "--dataset", unlearnable, "--output", tmp_path / "next", "--epochs", 1, "--init"]
     assert "--views is fixed" in cli(*run, compact, "--views", "text", code=1).err
     assert "kl_weight" in cli(*run, compact, "--kl_weight", 2, code=1).err
-    assert "only GLPN" in cli(*run, glpn, "--model", "llm-mrd", code=1).err
+    assert "llm-mrd cannot start" in cli(*run, glpn, "--model", "llm-mrd", code=1).err
     cli(*run, compact, "--model", "glpn")
     assert json.loads((tmp_path / "next" / "config.json").read_text())["student"]
 

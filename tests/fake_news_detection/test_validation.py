@@ -4,7 +4,7 @@ import json
 import random
 
 import pytest
-from helpers import COMPACT, GLPN, json_lines, metrics_of, noise, sentence, train, train_arguments, write_csv
+from helpers import COMPACT, GLPN, json_lines, metrics_of, noise, picture, sentence, train, train_arguments, write_csv
 from transformers import pipeline
 
 from dataset_scripts.corpus import Row
@@ -62,8 +62,9 @@ def test_dates_that_tell_the_label_and_a_few_events_give_way_to_topics(every_pos
 def test_a_huge_event_is_cut_and_a_huge_dataset_trains_one_model(every_post_a_topic, monkeypatch):
     rows = [Row(str(i), noise(i), label=i % 2, event=f"e{i % 9}" if i < 90 else "storm") for i in range(300)]
     assert all(len(fold.held_out) == pytest.approx(60, abs=10) for fold in plan(rows).folds[:-1])
-    monkeypatch.setattr(folds, "MOST_POSTS_A_FOLD", 15)
-    (only,) = plan(rows).folds
+    monkeypatch.setattr(folds, "MOST_POSTS_A_FOLD", 10)
+    monkeypatch.setattr(folds, "ENOUGH_POSTS", 5)
+    (only,) = plan(rows, "topics").folds
     assert len(only.held_out) < 30
 
 
@@ -167,3 +168,28 @@ def test_datasets_that_overlap_are_held_out_together():
         {"c"},
         set(),
     ]
+
+
+def test_a_large_dataset_still_holds_out_enough_events(monkeypatch):
+    monkeypatch.setattr(folds, "ENOUGH_POSTS", 10)
+    assert plan([Row("", noise(i), label=i // 20 % 2, event=str(i % 20)) for i in range(200)]).count_events() == 8
+
+
+def test_glpn_trains_where_one_fold_has_the_only_picture(hub, tmp_path):
+    picture(1).save(tmp_path / "a.png")
+    rows = [{"text": sentence(i, i % 2), "label": label_name(i % 2), "image": "" if i else "a.png"} for i in range(40)]
+    run = train(write_csv(tmp_path / "a.csv", rows), tmp_path / "run", *AUTO, *GLPN)
+    assert metrics_of(run)["validation"]["auc"] > 0.9
+
+
+@pytest.mark.parametrize(("first", "hold_out", "is_ever_sure"), [("split", "split", True), ("auto", "topics", False)])
+def test_a_model_is_not_validated_on_what_its_feature_model_learned(first, hold_out, is_ever_sure, dataset, tmp_path):
+    student = train(dataset, tmp_path / "student", *COMPACT, "--hold_out", first)
+    graph = train(dataset, tmp_path / "graph", *AUTO, *GLPN, "--feature_model", student)
+    metrics = metrics_of(graph)
+    result = pipeline("fake-news-detection", model=str(graph), target_error=0.45)(sentence(1, True))
+    assert (metrics["training"]["hold_out"], result["unsure_reason"] != reasons.NEVER_RIGHT_ENOUGH) == (
+        hold_out,
+        is_ever_sure,
+    )
+    assert ("had learned its validation posts" in metrics["training"]["trust"]) != is_ever_sure

@@ -173,3 +173,12 @@ def test_the_teacher_does_not_label_a_copy_of_what_a_person_has():
     judged = [Row(str(i), f"RT @b: {noise(i)}", columns={"pseudo_label": 1}) for i in (1, 2, 3)]
     assert [(row.id, row.label) for row in guessed_rows(judged, [marked], [])] == [("2", 1), ("3", 1)]
     assert not guessed_rows(judged[:1], [marked], [])
+
+
+def test_a_few_marks_in_another_table_replace_their_verdicts_and_make_nothing_sure(hub, tmp_path):
+    posts = [{"id": number, "text": sentence(number, number % 2)} for number in range(80)]
+    data = annotated(tmp_path, posts, {number: NAMES[number % 2] for number in range(80)})
+    marks = write_csv(tmp_path / "marks.csv", [{**one, "label": NAMES[one["id"] % 2]} for one in posts[:14]])
+    run = train(data, tmp_path / "run", *COMPACT, "--hold_out", "auto", "--dataset", data, marks)
+    record = metrics_of(run)["training"]
+    assert (record["n"], record["labelled_by_teacher"]) == (80, 66) and AutoConfig.from_pretrained(run).unsure_below > 1

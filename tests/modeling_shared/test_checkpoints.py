@@ -103,7 +103,7 @@ def test_a_checkpoint_is_safetensors_with_encoders_by_reference(checkpoint):
     assert {file.suffix for file in checkpoint.iterdir()} == {".json", ".md", ".py", ".safetensors"}
     assert not any(key.startswith("encoders.") for key in load_file(checkpoint / "model.safetensors"))
     config = json.loads((checkpoint / "config.json").read_text())
-    assert (config["format_version"], config["encoders"]["text"]["revision"]) == (3, commit_of("tiny/bert"))
+    assert (config["format_version"], config["encoders"]["text"]["revision"]) == (4, commit_of("tiny/bert"))
 
 
 def test_the_pipeline_saves_whole_even_over_itself(detect, tmp_path):

@@ -63,12 +63,13 @@ def plan_folds(splits: Splits, hold_out: str, store: FeatureStore, seed: int, on
             continue
         masks = [fold_of == fold for fold in np.unique(fold_of)]
         if kind != "datasets":
-            masks = _as_few_as_suffice(masks, weights)
+            masks = _as_few_as_suffice(masks, rows, weights, MIN_EVENTS if kind == "events" else 0)
         folds = [fold for mask in masks if (fold := _make_fold(rows, mask, groups, is_judge))]
         if not _has_both_labels([row for fold in folds for row in fold.held_out]):
             continue
-        if only_one or 1 / count <= SMALL_SHARE:
-            return Plan(kind, folds[:1])
+        fullest = max(folds, key=lambda fold: round(len(fold.train) / len(rows), 1))  # Of equals, the latest dates.
+        if only_one or (len(folds) == 1 and len(fullest.train) >= (1 - SMALL_SHARE) * len(rows)):
+            return Plan(kind, [fullest])
         return Plan(kind, [*folds, Fold(rows, [])])
     if hold_out != "auto":
         raise ValueError(f"these posts do not have enough {hold_out} of each label to hold some out; see --hold_out")
@@ -118,9 +119,14 @@ def _periods(rows: list[Row], count: int) -> np.ndarray | None:
     return periods if is_usable else None
 
 
-def _as_few_as_suffice(masks: list[np.ndarray], weights: np.ndarray) -> list[np.ndarray]:
-    held_out = np.cumsum([weights[mask].sum() for mask in masks])
-    return masks[: np.searchsorted(held_out, ENOUGH_POSTS) + 1]
+def _as_few_as_suffice(masks: list[np.ndarray], rows: list[Row], weights: np.ndarray, events: int) -> list[np.ndarray]:
+    """The first folds, which hold enough posts and at least this many `events`."""
+    for count in range(1, len(masks)):
+        is_held_out = np.any(masks[:count], axis=0)
+        has_events = len({row.event for row in pick(rows, is_held_out)}) >= events
+        if has_events and weights[is_held_out].sum() >= ENOUGH_POSTS:
+            return masks[:count]
+    return masks
 
 
 def _make_fold(rows: list[Row], mask: np.ndarray, groups: np.ndarray, is_judge: np.ndarray) -> Fold | None:

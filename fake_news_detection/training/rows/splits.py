@@ -21,14 +21,17 @@ MIN_TO_BALANCE = 10
 Splits = dict[str, list[Row]]
 
 
-def usable_splits(corpus: Corpus, train_on_unlabelled: bool = False, stand_in: bool = False) -> Splits:
+def usable_splits(
+    corpus: Corpus, train_on_unlabelled: bool = False, stand_in: bool = False, others: Sequence[Row] = ()
+) -> Splits:
     """The labelled rows of each split. A dataset with no validation split gets one, drawn by group from train.
 
-    With `stand_in`, the teacher's verdicts may label training rows that no person has.
+    With `stand_in`, the teacher's verdicts may label training rows that no person has, here or among `others`.
     """
     splits = {name: [row for row in corpus.split(name) if row.label != UNLABELLED] for name in SPLITS}
     unlabelled = [row for row in corpus.split("train") if row.label == UNLABELLED]
-    guessed = guessed_rows(unlabelled, splits["train"], splits["validation"]) if stand_in else []
+    elsewhere = [row for row in others if row.label != UNLABELLED and row.split != "test"]
+    guessed = guessed_rows(unlabelled, splits["train"] + elsewhere, splits["validation"]) if stand_in else []
     if guessed:
         logger.info("%d unlabelled rows take the teacher's verdict for their label", len(guessed))
         splits["train"] += guessed

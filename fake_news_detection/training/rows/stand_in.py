@@ -11,7 +11,7 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 
 # Beside a person's label, which counts 1.
 GUESS_WEIGHT = 0.2
-MIN_OF_EACH_LABEL = 10
+MIN_TO_VALIDATE = 10
 
 
 def guessed_rows(unlabelled: list[Row], train: list[Row], validation: list[Row]) -> list[Row]:
@@ -34,7 +34,7 @@ def guessed_rows(unlabelled: list[Row], train: list[Row], validation: list[Row])
 def has_enough_people(rows: list[Row]) -> bool:
     """Whether people have labelled enough of these rows to validate on."""
     counts = Counter(row.label for row in rows if not row.is_guess)
-    return all(counts[label] >= MIN_OF_EACH_LABEL for label in range(len(LABELS)))
+    return all(counts[label] >= MIN_TO_VALIDATE for label in range(len(LABELS)))
 
 
 def can_validate(rows: list[Row]) -> np.ndarray:
