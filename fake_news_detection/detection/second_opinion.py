@@ -57,12 +57,9 @@ class SecondOpinion:
         learned = config.verdict_weights() if config.verdicts and can_weigh else None
         self.weights = learned if learned and learned.is_from(consultant.name) else None
         if not self.weights:
-            known = (
-                f"it has learned those of {learned.teacher}" if learned and learned.teacher else "see docs/teacher.md"
-            )
-            logger.info(
-                "The teacher's reasoning is shown, and changes no result: its verdicts are not weighed (%s)", known
-            )
+            logger.info("The teacher's reasoning is shown, and changes no result")
+        if learned and learned.teacher and not self.weights:
+            logger.info("This checkpoint weighs the verdicts of %s alone", learned.teacher)
 
     def add_to(self, results: Iterable[Result], journal_file: Path | None) -> Iterator[Result]:
         """The table's results in order, with "llm" on those that were asked about. They wait in a file meanwhile."""
@@ -82,9 +79,8 @@ class SecondOpinion:
             waiting.seek(0)
             rows = enumerate(zip(map(json.loads, waiting), self.table.records(), strict=True))
             while batch := list(islice(rows, POSTS_PER_BATCH)):
-                self._revise(
-                    [(result, record, answer_of[number]) for number, (result, record) in batch if number in answer_of]
-                )
+                asked = [(*row, answer_of[number]) for number, row in batch if number in answer_of]
+                self._revise(asked)
                 yield from (result for _, (result, _) in batch)
 
     def _is_worth_asking(self, result: Result) -> bool:

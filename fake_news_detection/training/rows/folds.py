@@ -134,9 +134,8 @@ def _make_fold(rows: list[Row], mask: np.ndarray, groups: np.ndarray, is_judge: 
     is_new = mask & ~np.isin(groups, groups[~mask])
     held_out = pick(rows, is_new & is_judge)
     train = pick(rows, ~mask)
-    if any(row.picture for row in held_out) and not any(
-        row.picture for row in train
-    ):  # It has not learned to read one.
+    has_learned_pictures = any(row.picture for row in train)
+    if not has_learned_pictures and any(row.picture for row in held_out):
         held_out = [replace(row, picture=None) for row in held_out if row.post().text]
     return Fold(train, few_copies(held_out)) if held_out and _has_both_labels(train) else None
 

@@ -8,6 +8,7 @@ import torch
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.preprocessing import normalize
+from threadpoolctl import threadpool_limits
 
 from dataset_scripts.copies import connected
 from dataset_scripts.corpus import Row
@@ -28,7 +29,8 @@ def cluster_topics(store: FeatureStore, rows: list[Row], groups: np.ndarray, see
     count = min(MAX_TOPICS, math.ceil(math.sqrt(len(leaders))))
     clusters = KMeans(count, n_init=1, max_iter=20, random_state=seed)
     sample = _embeddings(store, [leaders[i] for i in drawn])
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # Fewer topics will do.
+    # On one thread, so that every process of a run, and a resumed one, gets the same. Fewer topics will do.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         clusters.fit(sample)
     centres = normalize(clusters.cluster_centers_ - sample.mean(0))
     topic_of_cluster = connected(count, *np.nonzero(centres @ centres.T > SAME_TOPIC_COSINE))
