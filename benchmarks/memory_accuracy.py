@@ -23,13 +23,13 @@ from fake_news_detection.checkpoints import load_pipeline
 from fake_news_memory.posts import WrittenPost
 from modeling_shared.posts.post import LABELS, Post
 
-from .reposts import HELD_OUT_EDITS, TUNED_EDITS, headline_card, repost, screenshot
+from .reposts import HELD_OUT_EDITS, TUNED_EDITS, repost
 
 OTHER_POSTS = 1000
 
 
 def cited(memory: Memory, posts: Sequence[Post]) -> list[set[str]]:
-    found = memory.look_up([WrittenPost(post.text, post.picture) for post in posts])
+    found = memory.look_up([WrittenPost.of(post.text, post.picture) for post in posts])
     return [{match.verdict["id"] for match in one.evidence()} for one in found]
 
 
@@ -56,14 +56,6 @@ def report_false_matches(name: str, memory: Memory, posts: Sequence[Post]) -> fl
     matched = sum(map(bool, cited(memory, posts)))
     print(f"unrelated, {name}: {matched} of {len(posts):,} have evidence")
     return matched / len(posts)
-
-
-def report_templates(folder: Path, photos: Sequence[Image.Image], rng: random.Random) -> None:
-    cards = [make(rng) for _ in range(40) for make in (headline_card, lambda rng: screenshot(None, rng))]
-    pictures = cards + [screenshot(photo, rng) for photo in photos]
-    (memory := Memory(folder)).add({"image": picture, "label": "fake"} for picture in pictures[::3])
-    others = [Post.of("", picture) for number, picture in enumerate(pictures) if number % 3]
-    report_false_matches("other cards and screenshots from the same templates", memory, others)
 
 
 def main() -> None:
@@ -117,7 +109,6 @@ def main() -> None:
             missed = sum(row.id not in some for row, some in zip(originals.values(), found, strict=True))
             distances = pdq_distances(list(pictures.values()), known).diagonal()
             print("", edit.__name__, missed, *((distances >= limit).sum() for limit in limits), "", sep=" | ")
-        report_templates(Path(folder, "templates"), unrelated[-400::8], rng)
 
 
 if __name__ == "__main__":

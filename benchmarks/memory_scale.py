@@ -20,13 +20,13 @@ from torch.nn.functional import normalize
 
 from dataset_scripts.storage import read_dataset
 from fake_news_memory.claims.indexing import index_entries
-from fake_news_memory.claims.texts import Text
 from fake_news_memory.memory import Memory
-from fake_news_memory.pictures.describing import DescribedPicture, describe_pictures
+from fake_news_memory.pictures.describing import DescribedPicture
 from fake_news_memory.posts import WrittenPost
+from fake_news_memory.store.pictures import StoredPicture
 from fake_news_memory.store.schema import claim_digest
 from fake_news_memory.store.vectors import as_bytes
-from fake_news_memory.store.verdict_store import Descriptions, StoredPicture
+from fake_news_memory.store.verdict_store import Descriptions
 from fake_news_memory.store.verdicts import Verdict
 from modeling_shared.posts.pictures import Picture
 
@@ -44,7 +44,7 @@ def spliced(first: str, second: str) -> str:
 
 
 def fill(memory: Memory, posts: list[WrittenPost], checks: list[Line], count: int, rng: random.Random) -> None:
-    described = describe_pictures((post.picture for post in posts if post.picture), memory.encoders.embed_pixels, False)
+    described = memory.encoders.describe((picture for post in posts for picture in post.pictures), to_look_up=False)
     pictures = [picture for picture in described.values() if isinstance(picture, DescribedPicture)]
     stored = [picture.stored() for picture in pictures]
     vectors = list(memory.encoders.embed_texts(post.text for post in posts).values())
@@ -57,19 +57,18 @@ def fill(memory: Memory, posts: list[WrittenPost], checks: list[Line], count: in
             (entry,) = index_entries([(text, title, None)], lambda parts: {p: near(rng.choice(vectors)) for p in parts})
             own = rng.choice(stored)
             vector = rng.choice(pictures).vectors[-1]
-            picture = StoredPicture(own.thumbnail, [(as_bytes(near(vector)), *region[1:]) for region in own.regions])
+            regions = [(as_bytes(near(vector)), *region[1:]) for region in own.regions]
+            picture = StoredPicture(own.thumbnail, regions, own.words._replace(claim=""))
             id = f"filler-{number}"
-            verdict = replace(model, id=id, post=WrittenPost(text, Picture(id, b"")), title=title)
+            verdict = replace(model, id=id, post=WrittenPost(text, (Picture(id, b""),)), title=title)
             descriptions = Descriptions({id: picture}, {claim_digest(text, title, None): entry})
             memory.store.write([verdict], descriptions, False, "benchmark")
 
 
 def look_up_seconds(memory: Memory, post: WrittenPost) -> float:
     """Beyond encoding and judging: from the post's vectors to its evidence."""
-    text = Text(post.text)
-    vectors = memory.encoders.embed_texts(text.parts)
-    pictures = describe_pictures(filter(None, [post.picture]), memory.encoders.embed_pixels, to_look_up=True)
-    return timed(lambda: memory.searcher.find([post], {post.text: Text(post.text)}, vectors, pictures)[0].evidence())[0]
+    encoded = memory.searcher.encode([post])
+    return timed(lambda: memory.searcher.find([post], encoded)[0].evidence())[0]
 
 
 def main() -> None:
@@ -83,26 +82,25 @@ def main() -> None:
     rng = random.Random(0)
     corpus = read_dataset(args.dataset)
     known, new = (
-        list({row.picture: WrittenPost(row.text, row.picture) for row in corpus.split(name) if row.picture}.values())
+        list({row.picture: WrittenPost.of(row.text, row.picture) for row in corpus.split(name) if row.picture}.values())
         for name in ("train", "test")
     )
     reposts = [
-        WrittenPost.of(post.text, repost(post.picture.decode(), rng.choice(TUNED_EDITS), rng))
+        WrittenPost.of(post.text, repost(post.pictures[0].decode(), rng.choice(TUNED_EDITS), rng))
         for post in known[:100]
-        if post.picture
     ]
     with tempfile.TemporaryDirectory() as folder:
         memory = Memory(args.memory or folder)
-        memory.add({"text": post.text, "image": post.picture, "label": "fake"} for post in known)
+        memory.add({"text": post.text, "image": post.pictures, "label": "fake"} for post in known)
         if len(memory) < args.verdicts:
             fill(memory, known, read_lines(args.claims, "checkthat/claims"), args.verdicts - len(memory), rng)
         print(f"{len(memory):,} verdicts, {memory.store.db.file.stat().st_size / 1e9:.2f} GB on disk")
         print(f"the first look-up, which reads the index: {look_up_seconds(memory, new[0]):.1f} s")
-        texts = [WrittenPost(post.text, None) for post in new]
+        texts = [WrittenPost(post.text) for post in new]
         for name, posts in {"a new text": texts, "a new text and picture": new, "an edited repost": reposts}.items():
             median, slow = np.percentile([1000 * look_up_seconds(memory, post) for post in posts], [50, 95])
             print(f"{name}: {median:.1f} ms (95th percentile {slow:.1f})")
-        seconds, ids = timed(lambda: memory.add({"text": new[1].text, "image": new[1].picture, "label": "fake"}))
+        seconds, ids = timed(lambda: memory.add({"text": new[1].text, "image": new[1].pictures, "label": "fake"}))
         after = look_up_seconds(memory, new[1])
         print(f"adding one: {1000 * seconds:.0f} ms with encoding; the next look-up {1000 * after:.1f} ms")
         print(f"removing it: {1000 * timed(lambda: memory.remove(*ids))[0]:.0f} ms")

@@ -2,6 +2,7 @@
 
 import io
 import random
+import textwrap
 from collections.abc import Callable
 
 import numpy as np
@@ -51,7 +52,7 @@ def caption(image: Image.Image, rng: random.Random) -> Image.Image:
     return image
 
 
-def screenshot(image: Image.Image | None, rng: random.Random) -> Image.Image:
+def screenshot(image: Image.Image | None, rng: random.Random, text: str | None = None) -> Image.Image:
     """A phone's view of a post, light or dark; without a picture, of a longer text."""
     paper, ink = rng.choice([("white", "black"), ("#15202b", "white")])
     page = Image.new("RGB", (720, rng.choice([900, 1280]) if image else 520), paper)
@@ -60,7 +61,8 @@ def screenshot(image: Image.Image | None, rng: random.Random) -> Image.Image:
     draw.text((20, 18), "9:41      Post", "white", font)
     draw.ellipse((20, 90, 100, 170), "orange")
     draw.text((120, 95), "Daily Example\n@dailyexample", ink, font)
-    draw.text((20, 190), "\n".join(words(rng, 7) for _ in range(2 if image else 5)), ink, font)
+    lines = textwrap.wrap(text, 46) if text else [words(rng, 7) for _ in range(2 if image else 5)]
+    draw.text((20, 190), "\n".join(lines), ink, font)
     if image:
         photo = ImageOps.contain(image, (rng.choice([520, 680]), page.height - 400))
         page.paste(photo, ((720 - photo.width) // 2, 280))

@@ -11,7 +11,7 @@ from tqdm.auto import tqdm
 
 from dataset_scripts.tables.records import Record
 from dataset_scripts.tables.table_posts import PostTable
-from dataset_scripts.tables.writing import check_output, json_line, write_table, written_columns
+from dataset_scripts.tables.writing import check_output, json_line, written_columns
 from fake_news_memory.store.verdict_store import VerdictStore
 
 from .arguments import (
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("file", help="a table, `datasets` folder or Hub dataset, with text and optionally id and image")
     add_model_arguments(parser)
     parser.add_argument(
-        "--output", type=Path, metavar="FILE", help=".jsonl, .csv or .parquet; default: standard output"
+        "--output", type=Path, metavar="FILE", help=".jsonl, .csv, .xlsx or .parquet; default: standard output"
     )
     add_overwrite_argument(parser)
     parser.add_argument(
@@ -95,8 +95,10 @@ def _check_output(output: Path, table: PostTable, overwrite: bool) -> None:
 
 
 def _write(results: Iterable[Result], table: PostTable, args: argparse.Namespace) -> None:
+    from fake_news_detection.detection.result_files import write_results
+
     if args.output:
-        write_table(results, args.output)
+        write_results(results, table, args.output)
     elif sys.stdout.isatty():
         _show(results, table, bool(args.memory))
     else:

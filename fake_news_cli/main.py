@@ -73,7 +73,7 @@ def _set_up_output() -> None:
         sys.stdout.reconfigure(encoding="utf-8")  # JSON Lines is UTF-8 whatever the locale.
     handler = logging.StreamHandler()
     handler.setFormatter(PrintableFormatter())
-    for package in ("fake_news_cli", "fake_news_detection", "dataset_scripts"):
+    for package in ("fake_news_cli", "fake_news_detection", "fake_news_memory", "dataset_scripts"):
         logger = logging.getLogger(package)
         logger.handlers = [handler]
         logger.propagate = False

@@ -50,12 +50,12 @@ def main(argv: list[str]) -> None:
         "--by", metavar="NAME", help="who adds them, for the history (default: your login name)"
     )
     parsers["search"].add_argument("text", nargs="?", help="a post, a claim, a link or a few words")
-    parsers["search"].add_argument("--image", type=Path, metavar="FILE", help="the post's picture")
+    parsers["search"].add_argument("--image", type=Path, action="append", metavar="FILE", help="repeat for several")
     parsers["search"].add_argument("-k", type=at_least(1), default=5, help="how many to show (default: 5)")
     parsers["history"].add_argument("id", metavar="ID")
     add_overwrite_argument(parsers["export"])
     parsers["remove"].add_argument("ids", nargs="+", metavar="ID")
-    parsers["export"].add_argument("file", type=Path, help=".jsonl, .csv or .parquet")
+    parsers["export"].add_argument("file", type=Path, help=".jsonl, .csv, .xlsx or .parquet")
     args = parser.parse_args(argv)
     if not args.memory:
         parser.error("--memory DIR is required")
@@ -103,13 +103,14 @@ def _search(args: argparse.Namespace) -> None:
 def _list(args: argparse.Namespace) -> None:
     """show the verdicts: a table on a terminal, JSON Lines in a pipe"""
     verdicts = map(_without_thumbnail, VerdictStore(args.memory, create=False))
-    _show(verdicts, ("id", "label", "rating", "text", "title", "publisher", "date", "note", "link", "has_image"))
+    columns = ("id", "label", "rating", "text", "title", "publisher", "date", "note", "link")
+    _show(verdicts, (*columns, "has_image", "image_text", "warnings"))
 
 
 def _history(args: argparse.Namespace) -> None:
     """show the verdicts that an id had before its present one, oldest first"""
     store = VerdictStore(args.memory, create=False)
-    if not store.get(args.id):
+    if not (store.get(args.id) or store.history(args.id)):
         raise ValueError(f"no verdict has the id {args.id!r}")
     verdicts = map(_without_thumbnail, store.history(args.id))
     _show(verdicts, ("label", "rating", "text", "note", "added_by", "added_at", "replaced_by", "replaced_at"))
@@ -124,8 +125,9 @@ def _export(args: argparse.Namespace) -> None:
 
 
 def _without_thumbnail(verdict: dict[str, Any]) -> dict[str, Any]:
-    thumbnail = verdict.pop("thumbnail")
-    return {**verdict, "has_image": bool(thumbnail)}
+    del verdict["thumbnail"]
+    thumbnails = verdict.pop("thumbnails")
+    return {**verdict, "has_image": bool(thumbnails)}
 
 
 def _show(entries: Iterable[dict[str, Any]], columns: Sequence[str]) -> None:

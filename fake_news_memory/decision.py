@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from .claims.judging import Relation
+from .found import Found
 from .matches import Match
 
-MAX_EVIDENCE = 10
 # The probability of a post's label. These order a queue; they are not measured frequencies.
 SURE = 0.99
 LIKELY = 0.8
@@ -19,12 +19,21 @@ UNREAD_PICTURE = (
 )
 
 
-def best_matches(matches: Sequence[Match]) -> list[Match]:
-    """Best first. Where the verdicts conflict, both labels are among them."""
-    ranked = sorted(matches, key=Match.rank, reverse=True)
-    best = ranked[:MAX_EVIDENCE]
-    missing = [match for match in ranked if match.label and match.label not in {shown.label for shown in best}]
-    return [*best[:-1], missing[0]] if missing else best
+def revise_result(result: dict[str, Any], found: Found) -> None:
+    """Give a model's result, or its error, what the memory found for the post."""
+    if found.image_text:
+        result["image_text"] = found.image_text
+    if found.problems and "error" not in result:
+        result["warnings"].append(f"matched without its picture: {found.problems[0]}")
+    matches = found.evidence()
+    if not matches:
+        return
+    result["evidence"] = [match.describe() for match in matches]
+    result.update(decide(matches, result["fake_probability"]))
+    if "error" in result:
+        result["warnings"].append(f"the memory alone decided: {result.pop('error')}")
+        if found.problems:
+            result.update(unsure=True, unsure_reason=UNREAD_PICTURE)
 
 
 def decide(matches: Sequence[Match], model_probability: float | None) -> dict[str, Any]:
@@ -44,13 +53,17 @@ def decide(matches: Sequence[Match], model_probability: float | None) -> dict[st
 
     fakes = [match for match in matches if match.label == "fake" and match.is_about_the_post]
     reals = [match for match in matches if match.label == "real" and match.is_about_the_post]
-    if not fakes:
+    if all(_is_outranked(fake, reals, matches) for fake in fakes):
         return _result(probability, NO_COPY)
-    if any(real.says_the_same for real in reals if matches.index(real) < matches.index(fakes[0])):
-        return _result(probability, NO_COPY)  # It is nearer to a real post, which a fake only resembles.
     if not reals and any(match.is_sure for match in fakes):
         return _result(SURE, None)
     return _result(max(probability, LIKELY), NO_COPY)
+
+
+def _is_outranked(fake: Match, reals: Sequence[Match], matches: Sequence[Match]) -> bool:
+    """Whether the post is nearer to a real one, which the fake only resembles. That must explain the same pictures."""
+    nearer = [real for real in reals if matches.index(real) < matches.index(fake)]
+    return any(real.says_the_same and fake.pictures_concerned <= real.pictures_concerned for real in nearer)
 
 
 def _result(fake_probability: float, unsure_reason: str | None) -> dict[str, Any]:

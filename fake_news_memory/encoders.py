@@ -11,6 +11,10 @@ from modeling_shared.encoders.encoder_sources import EncoderSources
 from modeling_shared.encoders.feature_store import TEXTS_PER_STEP, in_steps
 from modeling_shared.encoders.frozen_encoders import FrozenEncoders
 from modeling_shared.encoders.processing_post import PostProcessor
+from modeling_shared.posts.pictures import Picture
+
+from .pictures.describing import Described, describe_pictures
+from .pictures.ocr import WordReader
 
 ENCODERS = {"text": reference_to(MINILM, "bert"), "image": reference_to(DINO, "dinov2")}
 TEXT_TOKENS = 128
@@ -22,6 +26,7 @@ class MemoryEncoders:
     def __init__(self) -> None:
         self.encoders = FrozenEncoders(EncoderSources(ENCODERS))
         self.processor = PostProcessor(ENCODERS, TEXT_TOKENS)
+        self.reader = WordReader()
 
     def download(self) -> None:
         for name in ENCODERS:
@@ -47,6 +52,9 @@ class MemoryEncoders:
             states = self.encoders.encode("text", inputs["input_ids"], inputs["attention_mask"])["text"]
             vectors |= {text: normalize(tokens.mean(0), dim=0) for text, tokens in zip(step, states, strict=True)}
         return vectors
+
+    def describe(self, pictures: Iterable[Picture], to_look_up: bool) -> Described:
+        return describe_pictures(pictures, self.embed_pixels, self.reader, to_look_up)
 
     def embed_pixels(self, pixels: Tensor) -> Tensor:
         """A unit vector for each picture: its class token."""

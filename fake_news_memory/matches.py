@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from functools import cached_property
 from sqlite3 import Row
-from typing import Any
+from typing import Any, NamedTuple
 
+from .albums import AlbumMatch
 from .claims.generic_words import is_distinctive
 from .claims.judging import Relation
 from .claims.links import is_wrapped
 from .claims.reading import TextHit
 from .claims.texts import Text
 from .claims.wording import changed_words, has_same_marks, turns_a_no
-from .pictures.finding import PictureHit
 
-SHOWN_FIELDS = ("title", "rating", "publisher", "note", "link", "date", "text")
+SHOWN_FIELDS = ("title", "rating", "publisher", "note", "link", "date", "text", "added_by")
 
 
 @dataclass(frozen=True)
@@ -23,19 +23,33 @@ class Query:
     Args:
         has_picture: even one that could not be read.
         is_disputing: its text denies, questions or mocks the picture or link that it shares.
+        has_image_text: its pictures have words, which could turn those of its text.
     """
 
     text: Text
     has_picture: bool
     is_disputing: bool = False
+    has_image_text: bool = False
+
+
+class WordsHit(NamedTuple):
+    """A match of words that stand in a picture: the post's at `place`, or with no place the verdict's."""
+
+    hit: TextHit
+    said: Text  # The post's side.
+    place: int | None
 
 
 @dataclass(frozen=True)
 class Match:
+    """`has_other_words`: it shows the verdict's picture, but with other words in place of those that were judged."""
+
     query: Query
     verdict: Row
     text: TextHit | None
-    picture: PictureHit | None
+    picture: AlbumMatch | None
+    words: WordsHit | None = None
+    has_other_words: bool = False
 
     @property
     def label(self) -> str | None:
@@ -44,12 +58,12 @@ class Match:
     @property
     def is_cited(self) -> bool:
         """Words that any post may have, such as "Wow!", need the same picture or link, if either has one."""
-        if self.picture:
+        if self.picture or self.words:
             return True
         if not (self.text and self.text.is_cited):
             return False
         is_generic = self.text.is_verbatim and not is_distinctive(self.text.claim.words) and not self._shares_a_link
-        has_more = self.verdict["picture"] or self.query.has_picture or self._claim.links or self.query.text.links
+        has_more = self.verdict["album"] or self.query.has_picture or self._claim.links or self.query.text.links
         return not (is_generic and has_more)
 
     @cached_property
@@ -57,9 +71,13 @@ class Match:
         if self.is_verbatim:
             return self._relation_of_same_words()
         relation = self.text.relation if self.text and self.text.is_cited else Relation.RELATED
-        rests_on_no_words = self.picture or (self.text and self.text.shares_link)
+        if self.words and relation == Relation.RELATED:  # What was read may be misread, so it is never a copy.
+            relation = Relation.REPEATS if self.words.hit.is_verbatim else self.words.hit.relation
+        rests_on_no_words = self.pictures_concerned or (self.text and self.text.shares_link)
         if relation in (Relation.REPEATS, Relation.RELATED) and rests_on_no_words and self.query.is_disputing:
             relation = Relation.DISPUTES
+        if relation != Relation.DISPUTES and self.picture and self.picture.is_changed:
+            return Relation.DIFFERS
         if relation == Relation.DISPUTES and self.label != "fake" and self._shares_the_fact_check:
             return Relation.RELATED
         if relation == Relation.REPEATS and self.label == "real" and (self._changed_links() or self._has_swapped_words):
@@ -71,12 +89,24 @@ class Match:
         """Whether the post says the verdict's claim or shows its picture, and does not dispute it."""
         if self.relation == Relation.DISPUTES or (self.is_verbatim and turns_a_no(self.query.text, self._claim)):
             return False
+        if self.has_other_words:
+            return False
         return self.is_verbatim or bool(self.picture) or self.relation == Relation.REPEATS
+
+    @property
+    def pictures_concerned(self) -> set[int]:
+        """The places of the post's pictures that match, by their looks or their words."""
+        places = set(self.picture.hits) if self.picture else set()
+        return places | {self.words.place} if self.words and self.words.place is not None else places
 
     @property
     def says_the_same(self) -> bool:
         """Whether the post's text is the verdict's, in these words or others, whatever its picture."""
-        return not self._changed_links() and (self.is_verbatim or self.relation == Relation.REPEATS)
+        is_reworded = self.text and self.text.relation == Relation.REPEATS and not self._has_swapped_words
+        is_repeat = self.relation == Relation.REPEATS or (
+            self.picture and self.relation == Relation.DIFFERS and is_reworded
+        )
+        return not self._changed_links() and (self.is_verbatim or bool(is_repeat))
 
     @property
     def is_sure(self) -> bool:
@@ -86,24 +116,34 @@ class Match:
         if self.label != "fake" or self.relation != Relation.REPEATS or not self.text:
             return False
         has_its_words = (self.text.is_verbatim or self.text.is_passed_on) and is_distinctive(self.text.claim.words)
-        may_have_other_picture = self.query.has_picture and self.verdict["picture"] and not self._has_same_picture
+        could_be_turned = self.verdict["album"] or self.query.has_image_text
+        may_have_other_picture = self.query.has_picture and could_be_turned and not self._has_same_picture
         return has_its_words and not may_have_other_picture and not self._changed_links()
 
     def rank(self) -> tuple:
         """Greater is better: an exact match, then one by picture and text, by picture, and by text; then the latest."""
         by_text = (self.text.is_verbatim, self.text.shares_link, round(self.text.rank_score, 3)) if self.text else ()
-        by_picture = (self._has_text_match, round(self.picture.similarity, 2)) if self.picture else ()
+        if self.words and not self._has_text_match:
+            by_text = (False, False, round(self.words.hit.rank_score, 3))
+        is_by_both = self._has_text_match or bool(self.words)
+        by_picture = (is_by_both, *self.picture.closeness) if self.picture else ()
+        if self.has_other_words:  # A template that two cards share says less than their words do.
+            by_picture = ()
         return self.relation == Relation.COPY, by_picture, by_text, self.verdict["date"], self.verdict["number"]
 
     def describe(self) -> dict[str, Any]:
         """As an entry of a result's "evidence"."""
         similarities = [self.picture.similarity] if self.picture else []
-        if self.text and (self._has_text_match or not self.picture):
+        if self.text and (self._has_text_match or not (self.picture or self.words)):
             similarities.append(self.text.similarity)
         kind = "both" if len(similarities) == 2 else "image" if self.picture else "text"
+        if self.words and not similarities:
+            kind = "image_text"
+            similarities.append(self.words.hit.similarity)
         entry = _entry(self.verdict, self.relation, sum(similarities) / len(similarities), kind)
         if self.relation == Relation.DIFFERS:
             entry["differences"] = self._differences()
+            entry["boxes"] = self.picture.boxes() if self.picture else []
         return entry
 
     def _relation_of_same_words(self) -> Relation:
@@ -115,8 +155,12 @@ class Match:
             return Relation.DIFFERS
         if turns_a_no(self.query.text, self._claim):
             return Relation.DIFFERS
+        if self.picture and self.picture.is_changed:
+            return Relation.DIFFERS
         if self.query.has_picture and not self._has_same_picture:
             return Relation.DIFFERS if is_real else Relation.REPEATS
+        if self.picture and self.picture.lacks_some and not is_real:  # What is fake may be in the missing one.
+            return Relation.REPEATS
         return Relation.REPEATS if self._changed_links() else Relation.COPY
 
     def _changed_links(self) -> list[str]:
@@ -125,10 +169,11 @@ class Match:
         return sorted(link for link in added if self.label == "real" or not is_wrapped(link))
 
     def _differences(self) -> list[dict[str, str]]:
-        sentence = self.text.pairing.sentence if self.text and self.text.pairing else None
-        is_one_sentence = sentence is None or sentence == self.query.text.plain
-        words = self.query.text.words if is_one_sentence else Text(sentence or "").words
-        differences = changed_words(words, self._claim.words)
+        differences = self.picture.differences() if self.picture else []
+        if self.text and self.text.is_cited:
+            differences += _changed_words(self.query.text, self.text)
+        elif self.words and not self.picture:
+            differences += _changed_words(self.words.said, self.words.hit)
         if links := self._changed_links():
             differences.append(
                 {"verdict": " ".join(sorted(self._claim.links - self.query.text.links)), "post": " ".join(links)}
@@ -156,7 +201,8 @@ class Match:
 
     @property
     def _has_same_picture(self) -> bool:
-        return bool(self.picture and self.picture.is_same)
+        """Whether each of the post's pictures is a copy of one of the verdict's."""
+        return bool(self.picture and not self.picture.is_changed and not self.picture.others)
 
     @property
     def _shares_a_link(self) -> bool:
@@ -170,6 +216,12 @@ class Match:
 def describe_unmatched(verdict: Row, similarity: float, kind: str) -> dict[str, Any]:
     """A search's entry for a verdict that is only among the nearest."""
     return _entry(verdict, Relation.RELATED, max(0.0, similarity), kind)
+
+
+def _changed_words(said: Text, hit: TextHit) -> list[dict[str, str]]:
+    sentence = hit.pairing.sentence if hit.pairing else said.plain
+    words = said.words if sentence == said.plain else Text(sentence).words
+    return changed_words(words, hit.claim.words)
 
 
 def _entry(verdict: Row, relation: Relation, similarity: float, kind: str) -> dict[str, Any]:

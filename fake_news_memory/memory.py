@@ -1,5 +1,6 @@
 """A desk's verdicts, and the posts that they are about."""
 
+import dataclasses
 import getpass
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,20 +13,18 @@ from modeling_shared.encoders.processing_post import PostProcessor
 from modeling_shared.posts.post_error import PostError
 
 from .claims.indexing import index_entries
-from .claims.texts import Text
-from .decision import UNREAD_PICTURE, decide
+from .decision import revise_result
 from .encoders import MemoryEncoders
-from .fingerprints import Fingerprint, fingerprints_of
-from .matches import Match, describe_unmatched
-from .pictures.describing import describe_pictures
-from .posts import WrittenPost
-from .search import Found, MemorySearch
+from .found import Found
+from .matches import describe_unmatched
+from .posts import Thumbnail, WrittenPost
+from .search import MemorySearch
 from .store.schema import claim_digest
 from .store.verdict_store import Descriptions, StoredVerdict, VerdictStore
 from .store.verdicts import Verdict
+from .upgrading import CLAIMS_PER_STEP, index_outdated_claims, read_unread_pictures
 
 POSTS_PER_STEP = 64
-CLAIMS_PER_STEP = 256
 
 Evidence = list[dict[str, Any]]
 
@@ -46,8 +45,8 @@ class Memory:
         """Store one verdict or many, all or none, and return their ids.
 
         Args:
-            verdicts: each has "text", "image" or both, and a "label" or a "rating". It may have "id", "date", "note",
-                "link", "title" and "publisher". Any other key is kept under "extra".
+            verdicts: each has "text", "image" (one or a list) or both, and a "label" or a "rating". It may have "id",
+                "date", "note", "link", "title" and "publisher". Any other key is kept under "extra".
             replace: let a known id move to another post. On the same post, it always gets the new verdict.
             by: who adds them, for the history. By default, the user's login name.
         """
@@ -60,12 +59,25 @@ class Memory:
                 self.store.write(checked, descriptions, replace, by or _login_name())
         return [verdict.id for verdict in checked]
 
+    def edit(self, id: str, changes: Mapping[str, Any], by: str | None = None) -> None:
+        """Change some of a verdict's fields. As it was, it goes into the history."""
+        self.add(self.store.as_given(id) | dict(changes), replace=True, by=by)
+
+    def withdraw(self, id: str, by: str | None = None) -> None:
+        """Stop citing a verdict, and keep it in the history."""
+        self.store.withdraw(id, by or _login_name())
+
+    def restore(self, id: str, place: int = -1, by: str | None = None) -> None:
+        """Put back the verdict at this place in `history(id)`."""
+        given = self.store.as_given(id, place)
+        self.add([dataclasses.replace(Verdict.of(given), added_by=given["added_by"])], replace=True, by=by)
+
     def remove(self, *ids: str) -> None:
         """Erase these verdicts and their history, and each text and picture that no other verdict has."""
         self.store.remove(map(str, ids))
 
     def get(self, id: str) -> StoredVerdict | None:
-        """The verdict as it was given, with "added_by", "added_at" and its "thumbnail" (a JPEG's bytes)."""
+        """The verdict as it was given, with "added_by", "added_at", "image_text" and "thumbnails" (JPEGs)."""
         return self.store.get(str(id))
 
     def history(self, id: str) -> list[StoredVerdict]:
@@ -74,12 +86,10 @@ class Memory:
 
     def verdicts_on(self, text: str | None = None, image: object = None) -> list[StoredVerdict]:
         """Those on exactly this post."""
-        post = WrittenPost.of(text, image)
-        self._index_outdated()
-        return self.store.verdicts_on(post, list(self.searcher.claims.finder.by_key(Text(post.text))))
+        return self.store.verdicts_on(WrittenPost.of(text, image))
 
     def match(self, text: str | None = None, image: object = None) -> Evidence:
-        """The verdicts that a post matches, best first, as in a result's "evidence"."""
+        """The verdicts that a post matches, best first, as in a result's "evidence". `image` may be a list."""
         return [match.describe() for match in self._look_up_one(WrittenPost.of(text, image)).evidence()]
 
     def search(self, text: str | None = None, image: object = None, k: int = 5) -> Evidence:
@@ -87,15 +97,16 @@ class Memory:
         if k < 1:
             raise ValueError(f"k must be at least 1, not {k}")
         post = WrittenPost.of(text, image)
-        matches = sorted(self._look_up_one(post, at_least=k).matches(), key=Match.rank, reverse=True)
+        matches = self._look_up_one(post, at_least=k).matches()
+        matches.sort(key=lambda match: (match.is_cited, match.rank()) if post.pictures else match.rank(), reverse=True)
         entries = {match.verdict["id"]: match.describe() for match in matches}
-        if post.picture and len(entries) < k:
+        if post.pictures and len(entries) < k:
             with self._models:
-                for row, cosine in self.searcher.nearest_by_picture(post.picture, k):
+                for row, cosine in self.searcher.nearest_by_picture(post.pictures, k):
                     entries.setdefault(row["id"], describe_unmatched(row, cosine, "image"))
         if len(entries) < k:  # The rest have nothing to compare it with, such as only a picture for its text.
             for row in self.store.latest(k):
-                entries.setdefault(row["id"], describe_unmatched(row, 0.0, "image" if post.picture else "text"))
+                entries.setdefault(row["id"], describe_unmatched(row, 0.0, "image" if post.pictures else "text"))
         return list(entries.values())[:k]
 
     def __len__(self) -> int:
@@ -106,33 +117,17 @@ class Memory:
 
     def revise(self, items: Sequence[object], results: Sequence[dict[str, Any]]) -> None:
         """Give the pipeline's results their evidence. It reads what it can of each input, even if the model did not."""
-        read = {number: _read_post(item) for number, item in enumerate(items) if isinstance(item, Mapping)}
-        posts = {number: post for number, (post, _) in read.items() if post}
+        read = {number: WrittenPost.readable_in(item) for number, item in enumerate(items) if isinstance(item, Mapping)}
+        posts = {number: post for number, post in read.items() if post}
         for number, found in zip(posts, self.look_up(list(posts.values())), strict=True):
-            result = results[number]
-            problem = found.problem or read[number][1]
-            found.has_picture = found.has_picture or problem is not None
-            if problem and "error" not in result:
-                result["warnings"].append(f"matched without its picture: {problem}")
-            if matches := found.evidence():
-                result["evidence"] = [match.describe() for match in matches]
-                result.update(decide(matches, result["fake_probability"]))
-                if "error" in result:
-                    result["warnings"].append(f"the memory alone decided: {result.pop('error')}")
-                    if problem:
-                        result.update(unsure=True, unsure_reason=UNREAD_PICTURE)
+            revise_result(results[number], found)
 
     def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> Iterator[Found]:
-        self._index_outdated()
+        self._finish_upgrade()
         for step in in_steps(posts, POSTS_PER_STEP):
             with self._models:
                 found = self.searcher.look_up(step, at_least)
             yield from found
-
-    def fingerprints(self, posts: Sequence[WrittenPost]) -> list[Fingerprint]:
-        """By which to tell cheaply which posts a new verdict could concern."""
-        with self._models:
-            return fingerprints_of(posts, self.encoders)
 
     def share_encoders(self, encoders: FrozenEncoders, processor: PostProcessor) -> None:
         """Use a model's text encoder where it is the memory's own, and not a second copy."""
@@ -140,8 +135,8 @@ class Memory:
 
     def _look_up_one(self, post: WrittenPost, at_least: int = 0) -> Found:
         (found,) = self.look_up([post], at_least)
-        if found.problem:
-            raise found.problem
+        if found.problems:
+            raise found.problems[0]
         return found
 
     def _check(self, given: Iterable[object], replace: bool) -> list[Verdict]:
@@ -162,19 +157,21 @@ class Memory:
 
     def _describe_missing(self, verdicts: Sequence[Verdict], replace: bool, descriptions: Descriptions) -> None:
         """Run the encoders on the pictures and claims that neither the store nor `descriptions` has."""
-        pictures = {verdict.post.picture: verdict.id for verdict in verdicts if verdict.post.picture}
+        pictures = {picture: verdict.id for verdict in verdicts for picture in verdict.post.pictures}
         new_pictures = [
             picture
             for picture in pictures
-            if picture.digest not in descriptions.pictures and not self.store.picture_number(picture.digest)
+            if picture.digest not in descriptions.pictures and not self.store.pictures.is_read_whole(picture.digest)
         ]
         for step in in_steps(new_pictures, POSTS_PER_STEP):
-            for picture, described in describe_pictures(step, self.encoders.embed_pixels, to_look_up=False).items():
+            for picture, described in self.encoders.describe(step, to_look_up=False).items():
                 if isinstance(described, PostError):
                     raise PostError(f"verdict {pictures[picture]}: {described}")
-                descriptions.pictures[picture.digest] = described.stored()
+                descriptions.pictures[picture.digest] = described.stored(isinstance(picture, Thumbnail))
 
-        claims = {claim_digest(*claim): claim for claim in (self.store.claim_of(one, replace) for one in verdicts)}
+        all_claims = [self.store.claim_of(verdict, replace) for verdict in verdicts]
+        all_claims += [(picture.words.claim, None, None) for picture in descriptions.pictures.values()]
+        claims = {claim_digest(*claim): claim for claim in all_claims}
         new_digests = [
             digest for digest in claims if digest not in descriptions.claims and not self.store.claims.has(digest)
         ]
@@ -182,28 +179,10 @@ class Memory:
             entries = index_entries([claims[digest] for digest in digests], self.encoders.embed_texts)
             descriptions.claims.update(zip(digests, entries, strict=True))
 
-    def _index_outdated(self) -> None:
-        """After an upgrade, index the stored claims again. Each step is kept, so a stopped run goes on."""
-        while rows := self.store.claims.outdated(CLAIMS_PER_STEP):
-            with self._models:
-                entries = index_entries(
-                    [(row["text"], row["title"], row["link"]) for row in rows], self.encoders.embed_texts
-                )
-            with self.store.db.transaction(writing=True):
-                for row, entry in zip(rows, entries, strict=True):
-                    if self.store.db.rows("SELECT 1 FROM claims WHERE number = ?", row["number"]):  # Unless removed.
-                        self.store.claims.put(row["number"], entry)
-
-
-def _read_post(item: Mapping[str, Any]) -> tuple[WrittenPost | None, PostError | None]:
-    """An input's post, without its picture if that cannot be read; and why it cannot."""
-    problem = None
-    for image in (item.get("image"), None):
-        try:
-            return WrittenPost.of(item.get("text"), image), problem
-        except ValueError as error:  # The pipeline's PostError is another class where a checkpoint's own code runs.
-            problem = problem or PostError(error)
-    return None, problem
+    def _finish_upgrade(self) -> None:
+        with self._models:
+            index_outdated_claims(self.store, self.encoders)
+            read_unread_pictures(self.store, self.encoders)
 
 
 def _login_name() -> str:

@@ -1,10 +1,12 @@
 """A post as the memory reads it."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 from modeling_shared.posts.pictures import Picture
-from modeling_shared.posts.post import clean_text
+from modeling_shared.posts.post import clean_text, images_of
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import repair_surrogates
 
@@ -13,23 +15,60 @@ from .claims.links import links_in
 
 @dataclass(frozen=True)
 class WrittenPost:
-    """Unlike the models' `Post`, it keeps its links and line breaks, and may be only a link."""
+    """Unlike the models' `Post`, it keeps its links, line breaks and every picture, and may be only a link.
+
+    `problems` says why some of its pictures could not be read.
+    """
 
     text: str
-    picture: Picture | None
+    pictures: tuple[Picture, ...] = ()
+    problems: tuple[PostError, ...] = ()
 
     @classmethod
     def of(cls, text: object, image: object = None) -> "WrittenPost":
+        """`image` is one picture, or a list of them."""
         has_words = bool(clean_text(text))  # It also refuses what is no text, or too long.
         written = repair_surrogates(text) if isinstance(text, str) and text.strip() else ""
-        post = cls(written, Picture.of(image))
-        if not (has_words or post.picture or links_in(written)):
+        pictures = filter(None, map(Picture.of, images_of({"image": image})))
+        post = cls(written, tuple(dict.fromkeys(pictures)))
+        if not (has_words or post.pictures or links_in(written)):
             raise PostError("the post has no image and no text")
         return post
 
+    @classmethod
+    def readable_in(cls, item: Mapping[str, Any]) -> "WrittenPost | None":
+        """A pipeline's input, without the pictures that cannot be read. None if nothing of it can."""
+        pictures = []
+        problems = []
+        try:
+            for image in images_of(item):
+                try:
+                    pictures.append(Picture.of(image))
+                except ValueError as error:
+                    problems.append(PostError(error))
+            return replace(cls.of(item.get("text"), pictures), problems=tuple(problems))
+        except ValueError:  # The pipeline's PostError is another class where a checkpoint's own code runs.
+            return None
+
     def identity(self) -> str:
-        """Equal for posts with the same words, links and picture file."""
-        words = clean_text(self.text)
-        words_digest = hashlib.sha256(words.encode()).hexdigest() if words else ""
-        picture_digest = self.picture.digest if self.picture else ""
-        return " ".join([words_digest, picture_digest, *sorted(links_in(self.text))])
+        return identity_of(self.text, [picture.digest for picture in self.pictures])
+
+    @property
+    def key(self) -> str:
+        return post_key(self.text, [picture.digest for picture in self.pictures])
+
+
+class Thumbnail(Picture):
+    """What the memory kept of a picture, under the full picture's digest."""
+
+
+def identity_of(text: str, picture_digests: Iterable[str]) -> str:
+    """Equal for posts with the same words, links and picture files."""
+    words = clean_text(text)
+    words_digest = hashlib.sha256(words.encode()).hexdigest() if words else ""
+    return " ".join([words_digest, " ".join(sorted(picture_digests)), *sorted(links_in(text))])
+
+
+def post_key(text: str, picture_digests: Iterable[str]) -> str:
+    """A post's identity in short. Stored verdicts and queues depend on it."""
+    return hashlib.sha256(identity_of(text, picture_digests).encode()).hexdigest()[:32]

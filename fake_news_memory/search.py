@@ -1,7 +1,7 @@
 """Look posts up in the store: find their claims and pictures, judge the claims, and join both to verdicts."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from sqlite3 import Row
 
 from torch import Tensor
@@ -9,38 +9,26 @@ from torch import Tensor
 from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post_error import PostError
 
+from .claims.generic_words import is_distinctive
 from .claims.judging import Judge
 from .claims.reading import ClaimReader, TextHit
 from .claims.texts import Text
-from .decision import MAX_EVIDENCE, best_matches
 from .encoders import MemoryEncoders
-from .matches import Match, Query
-from .pictures.describing import DescribedPicture, describe_pictures
-from .pictures.finding import PictureFinder, PictureHit
+from .found import MAX_EVIDENCE, Found, FoundForPicture
+from .pictures.describing import Described, DescribedPicture
+from .pictures.finding import PictureFinder
+from .pictures.lines import all_words, main_words
 from .posts import WrittenPost
 from .store.verdict_store import VerdictStore
 
 
 @dataclass
-class Found:
-    """What the store holds for one post, before its text is judged."""
+class Encoded:
+    """What the encoders made of some posts. `texts` and `vectors` cover their pictures' words too."""
 
-    text: Text
-    has_picture: bool
-    problem: PostError | None = None  # Why its picture could not be read.
-    claims: dict[int, TextHit] = field(default_factory=dict)
-    pictures: dict[int, PictureHit] = field(default_factory=dict)
-    verdicts: list[Row] = field(default_factory=list)
-    is_disputing: bool = False
-
-    def matches(self) -> list[Match]:
-        query = Query(self.text, self.has_picture, self.is_disputing)
-        return [
-            Match(query, row, self.claims.get(row["claim"]), self.pictures.get(row["picture"])) for row in self.verdicts
-        ]
-
-    def evidence(self) -> list[Match]:
-        return best_matches([match for match in self.matches() if match.is_cited])
+    texts: Mapping[str, Text]
+    vectors: Mapping[str, Tensor]
+    pictures: Described
 
 
 class MemorySearch:
@@ -48,82 +36,106 @@ class MemorySearch:
         self.store = store
         self.encoders = encoders
         self.claims = ClaimReader(store.claims)
-        self.pictures = PictureFinder(store.db)
+        self.pictures = PictureFinder(store.pictures)
         self.judge = Judge(encoders.embed_texts)
 
     def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> list[Found]:
         """With `at_least`, that many of the nearest claims are among the verdicts even if they do not match."""
-        texts = {post.text: Text(post.text) for post in posts}
-        vectors = self.encoders.embed_texts(part for text in texts.values() for part in text.parts)
-        pictures = describe_pictures((post.picture for post in posts if post.picture), self.encoders.embed_pixels, True)
-        found = self.find(posts, texts, vectors, pictures, at_least)
+        found = self.find(posts, self.encode(posts), at_least)
         self._judge(found)  # Outside any transaction, since it is slow and would hold up writers.
         return found
 
-    def find(
-        self,
-        posts: Sequence[WrittenPost],
-        texts: dict[str, Text],
-        vectors: dict[str, Tensor],
-        pictures: dict[Picture, DescribedPicture | PostError],
-        at_least: int = 0,
-    ) -> list[Found]:
+    def encode(self, posts: Sequence[WrittenPost]) -> Encoded:
+        pictures = self.encoders.describe((picture for post in posts for picture in post.pictures), to_look_up=True)
+        read = [Text(all_words(one.reading.lines)) for one in pictures.values() if isinstance(one, DescribedPicture)]
+        texts = {text.written: text for text in read if is_distinctive(text.words)}
+        texts |= {post.text: Text(post.text) for post in posts}
+        vectors = self.encoders.embed_texts(part for text in texts.values() for part in text.parts)
+        return Encoded(texts, vectors, pictures)
+
+    def find(self, posts: Sequence[WrittenPost], encoded: Encoded, at_least: int = 0) -> list[Found]:
         """The part of a look-up that runs no model. Each distinct text and picture is sought once."""
         claim_hits: dict[str, dict[int, TextHit]] = {}
-        picture_hits: dict[Picture, dict[int, PictureHit]] = {}
+        for_picture: dict[Picture, FoundForPicture] = {}
         found = []
         for post in posts:
-            one = Found(texts[post.text], post.picture is not None)
+            text = encoded.texts[post.text]
             with self.store.db.transaction():
                 if post.text not in claim_hits:
-                    claim_hits[post.text] = self.claims.hits(one.text, vectors, at_least)
-                one.claims = claim_hits[post.text]
-                if post.picture and isinstance(described := pictures[post.picture], PostError):
-                    one.problem = described
-                elif post.picture and isinstance(described, DescribedPicture):
-                    if post.picture not in picture_hits:
-                        picture_hits[post.picture] = self.pictures.matching(described, post.picture.digest)
-                    one.pictures = picture_hits[post.picture]
+                    claim_hits[post.text] = self.claims.hits(text, encoded.vectors, at_least)
+                for picture in set(post.pictures) - for_picture.keys():
+                    for_picture[picture] = self._find_picture(picture, encoded)
+                damaged = [one for one in map(encoded.pictures.get, post.pictures) if isinstance(one, PostError)]
+                pictures = [for_picture[picture] for picture in post.pictures]
+                pictures += [FoundForPicture() for _ in post.problems]
+                one = Found(text, claim_hits[post.text], pictures, [*post.problems, *damaged])
                 one.verdicts = self._verdicts_of(one)
+                one.albums = {row["album"]: self.store.pictures.claims_in(row["album"]) for row in one.verdicts}
             found.append(one)
         return found
 
-    def nearest_by_picture(self, picture: Picture, count: int) -> list[tuple[Row, float]]:
+    def nearest_by_picture(self, pictures: Sequence[Picture], count: int) -> list[tuple[Row, float]]:
         """The verdicts on the nearest stored pictures, whether or not those match, each with its cosine."""
-        described = describe_pictures([picture], self.encoders.embed_pixels, to_look_up=True)[picture]
+        found = []
+        for described in self.encoders.describe(pictures, to_look_up=True).values():
+            if isinstance(described, PostError):
+                raise described
+            with self.store.db.transaction():
+                for number, cosine in self.pictures.nearest(described, count).items():
+                    albums = self.store.pictures.albums_with([number])
+                    found += [(row, cosine) for album in albums for row in self.store.latest(count, album=album)]
+        return sorted(found, key=lambda pair: -pair[1])
+
+    def _find_picture(self, picture: Picture, encoded: Encoded) -> FoundForPicture:
+        described = encoded.pictures[picture]
         if isinstance(described, PostError):
-            raise described
-        with self.store.db.transaction():
-            cosines = self.pictures.nearest(described, count)
-            return [
-                (row, cosine) for number, cosine in cosines.items() for row in self.store.latest(count, picture=number)
-            ]
+            return FoundForPicture()
+        written = all_words(described.reading.lines)
+        found = FoundForPicture(encoded.texts.get(written) or Text(written), main_words(described.reading.lines))
+        found.pictures = self.pictures.matching(described, picture.digest)
+        if is_distinctive(found.words.words):
+            found.claims = self.claims.hits(found.words, encoded.vectors)
+            # Two matching pictures' words have been compared already, and need no judge.
+            for claim in self.store.pictures.own_claims(found.pictures):
+                found.claims.pop(claim, None)
+        return found
 
     def _verdicts_of(self, found: Found) -> list[Row]:
-        """Of each picture and claim, only the latest are read: a viral one has thousands."""
-        rows = [row for picture in found.pictures for row in self.store.latest(MAX_EVIDENCE, picture=picture)]
-        rows += [row for claim in found.claims for row in self.store.latest(MAX_EVIDENCE, claim=claim)]
+        """Of each album and claim, only the latest are read: a viral one has thousands."""
+        claims = {*found.claims, *(claim for picture in found.pictures for claim in picture.claims)}
+        shown = {number for picture in found.pictures for number in picture.pictures}
+        if not (claims or shown):
+            return []
+        albums = self.store.pictures.albums_with(shown)
+        by_words = self.store.pictures.albums_with(self.store.pictures.with_claims(claims))
+        rows = [row for album in {*albums, *by_words} for row in self.store.latest(MAX_EVIDENCE, album=album)]
+        rows += [row for claim in claims for row in self.store.latest(MAX_EVIDENCE, claim=claim)]
         # A copy must be among them, however old it is.
         verbatim: list[int | None] = [claim for claim, hit in found.claims.items() if hit.is_verbatim]
         for claim in verbatim if found.text.words else [*verbatim, None]:
-            for picture in [*found.pictures, None]:
-                if claim or picture:
-                    rows += self.store.latest(MAX_EVIDENCE, claim=claim, picture=picture)
+            for album in [*albums, None]:
+                if claim or album:
+                    rows += self.store.latest(MAX_EVIDENCE, claim=claim, album=album)
         return list({row["id"]: row for row in rows}.values())
 
     def _judge(self, found: list[Found]) -> None:
-        hits = {id(hit): hit for one in found for hit in one.claims.values()}.values()
+        all_claims = [claims for one in found for claims in (one.claims, *(picture.claims for picture in one.pictures))]
+        hits = {id(hit): hit for claims in all_claims for hit in claims.values()}.values()
         pairings = [(hit, hit.pairing) for hit in hits if hit.pairing]
-        for (hit, _), relation in zip(
-            pairings, self.judge.relations([pairing for _, pairing in pairings]), strict=True
-        ):
+        relations = self.judge.relations([pairing for _, pairing in pairings])
+        for (hit, _), relation in zip(pairings, relations, strict=True):
             hit.relation = relation
 
         # A picture or a link says nothing of the words beside it, so those are read for a denial.
-        sharing = [one for one in found if one.pictures or any(hit.shares_link for hit in one.claims.values())]
+        sharing = [one for one in found if _shares_a_picture_or_link(one)]
         pairs = [
             (one.text.plain, " ".join(hit.claim.plain for hit in one.claims.values() if hit.is_cited))
             for one in sharing
         ]
         for one, is_disputing in zip(sharing, self.judge.are_disputed(pairs), strict=True):
             one.is_disputing = is_disputing
+
+
+def _shares_a_picture_or_link(found: Found) -> bool:
+    shares_link = any(hit.shares_link for hit in found.claims.values())
+    return shares_link or any(picture.pictures or picture.claims for picture in found.pictures)

@@ -20,11 +20,11 @@ from .detector.verdicts import NO_CONFIDENCE, NO_VERDICT, Verdict, read_verdict
 from .encoders.feature_store import FeatureStore, in_steps
 from .encoders.features import FEATURES, source_of
 from .encoders.processing_post import PostProcessor
-from .posts.post import LABELS, UNLABELLED, Post, with_keys
+from .posts.post import IMAGE_KEYS, LABELS, UNLABELLED, Post, images_of, with_keys
 from .posts.post_error import PostError
 from .posts.values import is_blank
 
-KEYS = ("id", "text", "image", "pseudo_label", "pseudo_confidence")
+KEYS = ("id", "text", *IMAGE_KEYS, "pseudo_label", "pseudo_confidence")
 OPTIONS = ("transductive", "use_verdicts", "memory", "target_error", "fake_share")
 POSTS_PER_BATCH = 128
 POSTS_PER_CPU_STEP = 32  # The student pads and copies its posts' tokens: 150 MB for a whole batch.
@@ -32,12 +32,12 @@ POSTS_PER_CPU_STEP = 32  # The student pads and copies its posts' tokens: 150 MB
 Result = dict[str, Any]
 
 
-@dataclass
+@dataclass(eq=False)
 class Job:
-    """One input on its way through the pipeline. It has no `post` once it has failed."""
+    """An input's text with one of its pictures, on its way through the pipeline. A failed one has no `post`."""
 
     item: Any
-    result: Result
+    result: Result = field(default_factory=dict)
     post: Post | None = None
     features: dict[str, Tensor] = field(default_factory=dict)
     verdict: Verdict = NO_VERDICT
@@ -51,6 +51,7 @@ class Job:
 class FakeNewsPipeline(Pipeline):
     """Scores posts: a string, a dict with "text", "image" and "id", or any iterable of those.
 
+    "image" (or "images") may be a list, and the result then follows the riskiest picture.
     A list or Dataset gives a list, and a generator gives a generator, in order. A bad post raises when it comes
     alone; among others it gets an "error" and a null "label".
 
@@ -114,22 +115,23 @@ class FakeNewsPipeline(Pipeline):
     def _stream(self, inputs: Iterable[Any], batch_size: int, options: dict[str, Any]) -> Iterator[Result]:
         transductive = options.get("transductive", False)
         rule = self.model.rule(options.get("target_error"), options.get("fake_share"))
-        batches: Iterable[list[Job]] = self._encoded_batches(iter(inputs), batch_size, options)
+        batches: Iterable[list[list[Job]]] = self._encoded_batches(iter(inputs), batch_size, options)
         if transductive:  # The encoders go batch by batch, but a graph needs all of its posts at once.
             batches = [list(chain.from_iterable(batches))]
-        for jobs in batches:
-            readable = [job for job in jobs if job.post]
+        for batch in batches:
+            readable = [job for jobs in batch for job in jobs if job.post]
             is_whole = self.model.has_graph or self.device.type != "cpu"
-            for step in in_steps(readable, len(jobs) + 1 if is_whole else POSTS_PER_CPU_STEP):
+            for step in in_steps(readable, len(readable) + 1 if is_whole else POSTS_PER_CPU_STEP):
                 self._forward(step, rule, transductive)
-            results = [self.postprocess(job) for job in jobs]
+            results = [self.postprocess(jobs) for jobs in batch]
             if "memory" in options:
-                options["memory"].revise([job.item for job in jobs], results)
+                options["memory"].revise([jobs[0].item for jobs in batch], results)
             yield from results
 
-    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, options: dict) -> Iterator[list[Job]]:
+    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, options: dict) -> Iterator[list[list[Job]]]:
         store = FeatureStore(self.model, self.processor)
-        while jobs := [self.preprocess(item, **options) for item in islice(inputs, batch_size)]:
+        while batch := [self.preprocess(item, **options) for item in islice(inputs, batch_size)]:
+            jobs = list(chain.from_iterable(batch))
             store.fill(job.post for job in jobs if job.post)
             for job in jobs:
                 try:
@@ -142,30 +144,31 @@ class FakeNewsPipeline(Pipeline):
             self._warn_of_truncation(readable)
             for job, features in zip(readable, self.model.condense([job.features for job in readable]), strict=True):
                 job.features = features
-            yield jobs
-            if len(jobs) == batch_size:
+            yield batch
+            if len(batch) == batch_size:
                 store.forget_oldest()
 
-    def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False, **_: Any) -> Job:
+    def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False, **_: Any) -> list[Job]:
         item = {"text": item} if isinstance(item, str) else item
         item = with_keys(item, KEYS) if isinstance(item, Mapping) else item
-        job = Job(item, {"id": item["id"]} if isinstance(item, Mapping) and "id" in item else {})
+        job = Job(item)
         try:
             if isinstance(item, PostError):  # A reader's stand-in for a row that it could not read.
                 raise item
-            if not isinstance(item, Mapping) or not item.keys() & {"text", "image"}:
+            if not isinstance(item, Mapping) or not item.keys() & {"text", *IMAGE_KEYS}:
                 raise PostError('a post is a string, or a dict with "text", "image" or both')
-            image = item.get("image")
-            if not is_blank(image) and not self.model.config.features_of("image"):
+            images = images_of(item)
+            if images and not self.model.config.features_of("image"):
                 self.model.config.require_features(not is_blank(item.get("text")), True)
                 job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
-                image = None
-            job.post = Post.of(item.get("text"), image)
-            job.features = self.model.read_extras(item, transductive)
-            job.verdict = read_verdict(item) if use_verdicts else NO_VERDICT
+                images = []
+            posts = [Post.of(item.get("text"), image) for image in images or [None]]
+            extras = self.model.read_extras(item, transductive)
+            verdict = read_verdict(item) if use_verdicts else NO_VERDICT
         except PostError as error:
             job.fail(error)
-        return job
+            return [job]
+        return [Job(item, {}, post, dict(extras), verdict, list(job.warnings)) for post in posts]
 
     def _forward(self, jobs: list[Job], rule: Rule, transductive: bool = False) -> None:
         texts = [job.post.text for job in jobs if job.post]
@@ -197,8 +200,17 @@ class FakeNewsPipeline(Pipeline):
             "fake_probability_without": probability_without,
         }
 
-    def postprocess(self, job: Job) -> Result:
-        return {**job.result, "evidence": [], "warnings": job.warnings}
+    def postprocess(self, jobs: list[Job]) -> Result:
+        """That of the riskiest picture. It is sure of "real" only if it is sure of each."""
+        job = max(jobs, key=lambda job: job.result["fake_probability"] if job.post else 2)
+        result = {"id": job.item["id"]} if isinstance(job.item, Mapping) and "id" in job.item else {}
+        result |= job.result
+        if job.post and len(jobs) > 1:
+            result["riskiest_image"] = jobs.index(job)
+            doubts = [one.result["unsure_reason"] for one in jobs if one.result["unsure"]]
+            if doubts and result["label"] == "real":
+                result.update(unsure=True, unsure_reason=doubts[0])
+        return result | {"evidence": [], "warnings": job.warnings}
 
     def _warn_of_gaps(self, jobs: list[Job]) -> None:
         """A post needs no picture, so the lack of one is no gap."""
@@ -228,7 +240,7 @@ class FakeNewsPipeline(Pipeline):
 
 def _is_dataframe_row(inputs: Any) -> bool:
     is_series = hasattr(inputs, "iloc") and inputs.ndim == 1
-    return is_series and bool(with_keys(inputs.to_dict(), KEYS).keys() & {"text", "image"})
+    return is_series and bool(with_keys(inputs.to_dict(), KEYS).keys() & {"text", *IMAGE_KEYS})
 
 
 def _rows(inputs: Any) -> Iterable[Any]:

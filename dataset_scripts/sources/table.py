@@ -35,11 +35,11 @@ def read(table: PostTable, labels: LabelReader, keep: Sequence[str] = (), label:
     for number, record in enumerate(table.records(), 1):
         with corpus.reading(record.origin):
             record.check()
-            picture, picture_count = table.picture(record)
+            picture_cells = table.picture_cells(record)
             row = Row(
                 id=record.string(*table.names("id")) or f"row-{number}",
                 text=table.text(record),
-                picture=picture,
+                picture=table.picture_in(picture_cells[0], record) if picture_cells else None,
                 label=label_of(record, table, labels, file_labels, corpus),
                 event=(record.string(*table.names("event")) or "").strip() or None,
                 domain=(record.string(*table.names("domain")) or "").strip() or None,
@@ -50,7 +50,7 @@ def read(table: PostTable, labels: LabelReader, keep: Sequence[str] = (), label:
                 unstored={name: _brief(value) for name, value in record.cells.items() if fold(name) not in used},
             )
             corpus.add(row)
-            if picture_count > 1:
+            if len(picture_cells) > 1:
                 corpus.notes["name several pictures; the first is kept"] += 1
             if is_rounded_id(row.id):
                 corpus.notes["have an id that a spreadsheet rounded, by which no answer or verdict is joined"] += 1

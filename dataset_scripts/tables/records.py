@@ -16,6 +16,7 @@ from .errors import TableError
 # A spreadsheet keeps 15 digits of a number.
 LARGEST_EXACT_NUMBER = 1e15
 _TEXT_LIKE = re.compile(r"text|body|content|caption|claim|title|headline|message|^tweet$|^post$|正文|内容|文本")
+_PICTURE_NAME = re.compile(r"(?i)(?!.*://).{1,2000}\.(jpe?g|png|webp|gif|bmp|tiff?|avif|hei[cf])[\s'\"\]]*")
 
 
 @dataclass(frozen=True)
@@ -111,6 +112,10 @@ class Record:
     def text_like_columns(self) -> list[str]:
         """Those whose names suggest that they hold the post."""
         return [name for name in self.cells if _TEXT_LIKE.search(fold(name))]
+
+    def picture_like_columns(self) -> list[str]:
+        """Those that hold the name of a picture's file."""
+        return [name for name, cell in self.cells.items() if isinstance(cell, str) and _PICTURE_NAME.fullmatch(cell)]
 
     def _find(self, column: str) -> list[Any]:
         """The column's value in a list, which is empty if there is no such column."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import images_of
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank, is_url
 
@@ -22,7 +23,7 @@ from .records import Record, TableOptions, numbered_column
 ROLES = {
     "id": ("id",),
     "text": ("text",),
-    "image": ("image", "file_name"),
+    "image": ("image", "images", "file_name"),
     "label": ("label",),
     "event": ("event",),
     "domain": ("domain",),
@@ -57,7 +58,7 @@ class PostTable:
             self.columns = _numbered_columns(self.columns)
         self.root = self._picture_root()
         self._read_picture = lru_cache(maxsize=10_000)(self._read_picture_file)
-        self._fetch_picture = lru_cache(maxsize=16)(self._download_picture)
+        self._fetch_picture = lru_cache(maxsize=32)(self._download_picture)
 
     def names(self, role: str) -> tuple[str, ...]:
         return (self.columns[role],) if role in self.columns else self.roles.get(role, (role,))
@@ -87,19 +88,19 @@ class PostTable:
             return record.string(*self.names("text")) or ""
         return undo_meta_escaping(value) if is_json(record.file) else value
 
-    def picture(self, record: Record) -> tuple[Picture | None, int]:
-        """The post's first picture, and how many it has."""
-        cells = self.picture_cells(record)
-        if not cells:
-            return None, 0
-        first = cells[0]
-        if isinstance(first, Mapping):  # As `datasets` stores one.
-            first = first.get("bytes") or first.get("path")
-        if not isinstance(first, str):
-            return Picture.of(first), len(cells)
-        if is_url(first):
-            return self._fetch_picture(first.strip()), len(cells)
-        return self._read_picture(self._picture_folder(record), first.strip()), len(cells)
+    def pictures(self, record: Record) -> list[Picture]:
+        cells = images_of({"image": self.picture_cells(record)})
+        return [picture for cell in cells if (picture := self.picture_in(cell, record))]
+
+    def picture_in(self, cell: object, record: Record) -> Picture | None:
+        """`cell` is one of the record's `picture_cells`."""
+        if isinstance(cell, Mapping):  # As `datasets` stores one.
+            cell = cell.get("bytes") or cell.get("path")
+        if not isinstance(cell, str):
+            return Picture.of(cell)
+        if is_url(cell):
+            return self._fetch_picture(cell.strip())
+        return self._read_picture(self._picture_folder(record), cell.strip())
 
     def picture_cells(self, record: Record) -> list[object]:
         """A path, URL or embedded picture for each of the post's pictures."""
@@ -108,7 +109,7 @@ class PostTable:
             parts = cell
         # Unlike Path.exists, this takes any string.
         elif isinstance(cell, str) and not os.path.exists(self._picture_folder(record) / cell.strip()):  # noqa: PTH110
-            parts = re.split(r"[|\n]" if is_url(cell) else r"[|\n;]", cell)
+            parts = _listed_names(cell)
         else:
             parts = [cell]
         return [part for part in parts if not is_blank(part)]
@@ -138,6 +139,15 @@ class PostTable:
         if not self.allow_outside_paths and not Path(os.path.realpath(path)).is_relative_to(self.root):
             raise PostError(f"image {name} is outside the table's folder; it is read only with --allow-outside-paths")
         return Picture.of(path)
+
+
+def _listed_names(cell: str) -> list[str]:
+    """In a list as Python or JSON writes it, or between bars, line breaks, semicolons, or commas after a suffix."""
+    if re.fullmatch(r"\s*\[\s*([\"'].*)?\]\s*", cell, re.DOTALL):
+        return [single or double for single, double in re.findall(r"'([^']*)'|\"([^\"]*)\"", cell)]
+    if is_url(cell):
+        return re.split(r"[|\n]|[;, ]+(?=https?://)", cell)
+    return re.split(r"[|\n;]|(?<=\.\w{3}),|(?<=\.\w{4}),", cell)
 
 
 def _numbered_columns(columns: dict[str, str]) -> dict[str, str]:

@@ -1,22 +1,29 @@
-"""Write rows as JSON Lines, CSV or Parquet: whole, or not at all."""
+"""Write rows as JSON Lines, CSV, a workbook or Parquet: whole, or not at all."""
 
 import csv
 import json
 import math
 import re
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from modeling_shared.posts.values import repair_surrogates
 from modeling_shared.saving.atomic_files import atomic_file
 
+from .records import TableOptions
+from .workbooks import read_workbook
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
-OUTPUT_FORMATS = (".jsonl", ".csv", ".parquet")
+OUTPUT_FORMATS = (".jsonl", ".csv", ".xlsx", ".parquet")
+SPREADSHEETS = (".csv", ".xlsx")
+# Excel's own limits.
+MAX_SHEET_ROWS = 2**20
+MAX_CELL_CHARACTERS = 2**15 - 1
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 # JSON may leave these unescaped, but a terminal obeys some, and some readers end a line at others.
 _RAW_CONTROL = re.compile("[\x7f-\x9f\u2028\u2029]")
@@ -44,16 +51,19 @@ def written_columns(path: Path) -> list[str]:
             import pyarrow.parquet as pq  # Late, as in `reading`.
 
             return pq.read_schema(path).names
+        if suffix == ".xlsx":
+            return list(next(read_workbook(path, TableOptions(needed=["id", "text", "label"]))).cells)
         with path.open(encoding="utf-8-sig", newline="") as file:
             first_line = file.readline()
         if suffix == ".csv":
             return next(csv.reader([first_line]))
         return list(json.loads(first_line))
-    except (ValueError, TypeError, RecursionError, csv.Error):
+    except (ValueError, TypeError, RecursionError, StopIteration, csv.Error):
         return []
 
 
-def write_table(rows: Iterable[Cells], path: Path) -> None:
+def write_table(rows: Iterable[Cells], path: Path, first: Sequence[str] = ()) -> None:
+    """In a spreadsheet, those of the columns named in `first` that there are come first."""
     check_output(path)
     suffix = path.suffix.lower()
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -66,6 +76,8 @@ def write_table(rows: Iterable[Cells], path: Path) -> None:
                 too_large = isinstance(value, int) and abs(value) >= 2**63  # For Parquet, which gets it as text.
                 types.setdefault(name, set()).add(str if too_large else type(value))
         lines.seek(0)
+        if suffix in SPREADSHEETS:
+            types = {name: types[name] for name in first if name in types} | types
         flat_rows = (_flatten(json.loads(line)) for line in lines)
         with atomic_file(path) as staged:
             if suffix == ".jsonl":
@@ -73,6 +85,8 @@ def write_table(rows: Iterable[Cells], path: Path) -> None:
                     file.writelines(lines)
             elif suffix == ".csv":
                 _write_csv(flat_rows, types, staged)
+            elif suffix == ".xlsx":
+                _write_workbook(flat_rows, list(types), staged)
             else:
                 _write_parquet(flat_rows, types, staged)
 
@@ -129,6 +143,27 @@ def _write_csv(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -
         writer = csv.writer(file)
         writer.writerow(map(_escape_formula, types))
         writer.writerows([_escape_formula(cells.get(name)) for name in types] for cells in rows)
+
+
+def _write_workbook(rows: Iterator[Cells], names: list[str], path: Path) -> None:
+    """A text is stored and formatted as text, so that no spreadsheet rounds an id or runs a formula."""
+    from xlsxwriter import Workbook  # Late, as in `reading`.
+
+    with Workbook(path, {"constant_memory": True, "tmpdir": path.parent}) as workbook:
+        sheet = workbook.add_worksheet()
+        as_text = workbook.add_format({"num_format": "@"})
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(names), 20)
+        for number, cells in enumerate(chain([dict(zip(names, names, strict=True))], rows)):
+            if number == MAX_SHEET_ROWS:
+                raise ValueError(f"a workbook holds {MAX_SHEET_ROWS:,} rows; write a .csv or .parquet file")
+            for column, value in enumerate(map(cells.get, names)):
+                if isinstance(value, bool | float):
+                    sheet.write(number, column, value)
+                elif value is not None and len(text := _as_text(value)) > MAX_CELL_CHARACTERS:
+                    raise ValueError(f"row {number}'s {names[column]!r} is too long for a workbook; write a .csv file")
+                elif value is not None:
+                    sheet.write_string(number, column, text, as_text)
 
 
 def _write_parquet(rows: Iterator[Cells], types: dict[str, set[type]], path: Path) -> None:

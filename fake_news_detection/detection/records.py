@@ -14,6 +14,7 @@ from dataset_scripts.tables.writing import json_line
 from fake_news_memory.memory import Memory
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import images_of
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
 
@@ -27,6 +28,8 @@ RESULT_KEYS = (
     "views",
     "wording",
     "neighbours",
+    "riskiest_image",
+    "image_text",
     "evidence",
     "llm",
     "warnings",
@@ -53,13 +56,12 @@ def detect_records(
     ]
     waiting: deque[tuple[Record, list[str]]] = deque()
 
-    def read_picture(record: Record) -> tuple[Any, int]:
-        if not reads_pictures and memory is None:  # Such a checkpoint only needs to know that there is one, to say so.
-            return record.get(*table.names("image")), 0
-        try:
-            return table.picture(record)
-        except PostError as error:
-            return error, 0
+    def pictures(record: Record) -> Sequence[object]:
+        if (
+            not reads_pictures and memory is None
+        ):  # Such a checkpoint only needs to know that there are some, to say so.
+            return table.picture_cells(record)[:1]
+        return pictures_or_errors(table, record)
 
     def posts() -> Iterator[dict[str, Any] | PostError]:
         for number, record in enumerate(records):
@@ -69,10 +71,10 @@ def detect_records(
                 record.check()
                 if is_rounded_id(record.string(*table.names("id")) or ""):
                     warnings.append("a spreadsheet has rounded the id; save ids as text")
-                picture, count = read_picture(record)
-                if count > 1:
-                    warnings.append(f"the post has {count} pictures; only the first is read")
-                post = {name: record.get(name) for name in extras} | {"text": table.text(record), "image": picture}
+                if not any(map(record.has, table.names("image"))) and (unread := record.picture_like_columns()):
+                    warnings.append(f"the column {unread[0]!r} is not read as pictures; for that, pass --image-column")
+                post = {name: record.get(name) for name in extras} | {"text": table.text(record)}
+                post["images"] = pictures(record)
                 if verdicts:
                     post["pseudo_label"], post["pseudo_confidence"] = verdicts[number]
                 yield post
@@ -84,15 +86,18 @@ def detect_records(
         result["warnings"] += warnings
         if "error" in result:
             result["error"] = f"{record.origin}: {result['error']}"
-        yield _with_own_columns(result, record, table)
+        yield with_own_columns(result, record, table)
 
 
-def readable_picture(table: PostTable, record: Record) -> Picture | None:
-    """The picture of a row that has been scored, unless it cannot be read."""
-    try:
-        return table.picture(record)[0]
-    except PostError:
-        return None
+def pictures_or_errors(table: PostTable, record: Record) -> list[Picture | PostError | None]:
+    """For each picture that the row names, it or why it cannot be read."""
+    pictures: list[Picture | PostError | None] = []
+    for cell in images_of({"image": table.picture_cells(record)}):
+        try:
+            pictures.append(table.picture_in(cell, record))
+        except PostError as error:
+            pictures.append(error)
+    return pictures
 
 
 def by_risk(results: Iterable[Result]) -> Iterator[Result]:
@@ -107,7 +112,7 @@ def by_risk(results: Iterable[Result]) -> Iterator[Result]:
             yield json.loads(file.readline())
 
 
-def _with_own_columns(result: Result, record: Record, table: PostTable) -> Result:
+def with_own_columns(result: Result, record: Record, table: PostTable) -> Result:
     cells = dict(record.cells)
     id_column = table.names("id")[0]
     row: Result = {}

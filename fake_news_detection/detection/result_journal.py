@@ -20,6 +20,8 @@ from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.pipeline_detector import Result
 from modeling_shared.posts.post_error import PostError
 
+from .records import pictures_or_errors
+
 logger = logging.getLogger(__name__)
 
 SUFFIX = ".unfinished"
@@ -65,11 +67,11 @@ class ResultJournal:
             yield json.loads(line)  # As a resumed run would have it.
 
     def _digest(self, record: Record) -> bytes:
-        picture = None
+        pictures = None
         if not self.table.allow_urls:
             with suppress(PostError):
-                picture = self.table.picture(record)
-        inputs = (self.run, record.origin, record.cells, record.problem, picture)
+                pictures = pictures_or_errors(self.table, record)
+        inputs = (self.run, record.origin, record.cells, record.problem, pictures)
         digest = hashlib.sha256(repr(inputs).encode())
         return f"{digest.hexdigest()[:16]}\t".encode()
 

@@ -24,9 +24,10 @@ from dataset_scripts.teacher.prompts import LANGUAGES, fill, language_of, load_p
 from dataset_scripts.teacher.questions import Answer, Question, Teacher, TeacherError
 from modeling_shared.detector.verdicts import NO_CONFIDENCE
 from modeling_shared.pipeline_detector import POSTS_PER_BATCH, FakeNewsPipeline, Result
+from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post import FAKE, REAL, clean_text
 
-from .records import detect_records, readable_picture
+from .records import detect_records, pictures_or_errors
 
 logger = logging.getLogger(__name__)
 
@@ -69,7 +70,7 @@ class SecondOpinion:
             for number, (result, record) in enumerate(tqdm(scored, "Scoring", unit=" posts", delay=2, mininterval=1)):
                 print(json_line(result), file=waiting)
                 if self._is_worth_asking(result):
-                    candidates.append((result["score"], number, self._question(record)))
+                    candidates.append((result["score"], number, self._question(record, result)))
             question_of = {number: question for _, number, question in sorted(candidates)}
             least_sure = list(dict.fromkeys(question_of.values()))[: self.consultant.max_requests]
             answers = self._ask(least_sure, journal_file)
@@ -93,9 +94,11 @@ class SecondOpinion:
         contrary = np.array([[REAL if is_fake else FAKE, NO_CONFIDENCE]])
         return bool(self.weights.weigh(logit([result["fake_probability"]]), contrary)[0] > 0) != is_fake
 
-    def _question(self, record: Record) -> Question:
+    def _question(self, record: Record, result: Result) -> Question:
         text = clean_text(self.table.text(record))
-        picture = self.pictures.spool(readable_picture(self.table, record))
+        pictures = pictures_or_errors(self.table, record)
+        riskiest = pictures[result.get("riskiest_image", 0)] if pictures else None
+        picture = self.pictures.spool(riskiest if isinstance(riskiest, Picture) else None)
         prompts = self.prompts[language_of([text])]
         max_tokens = self.consultant.max_tokens
         if self.weights:  # As the verdicts that it learned were asked for.

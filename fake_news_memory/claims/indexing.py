@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from torch import Tensor
 
 from ..store.claim_index import IndexEntry
+from ..store.schema import Claim
 from ..store.vectors import as_bytes
 from .links import links_in
 from .texts import Text, link_key
 from .words import terms_of
-
-Claim = tuple[str, str | None, str | None]  # A verdict's text, and its fact-check's title and link.
 
 
 def index_entries(claims: Sequence[Claim], embed: Callable[[Iterable[str]], Mapping[str, Tensor]]) -> list[IndexEntry]:

@@ -4,14 +4,16 @@ Corners alone would join any two pictures that share a logo or a typeface. Askin
 agrees does not, and still allows for a caption over part of it.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import cv2
 import numpy as np
+from PIL import Image
 
-from .regions import flat_share
+from .regions import Box, flat_share
 
 CORNER = np.dtype([("place", "<f2", 2), ("bits", "u1", 32)])
 MAX_CORNERS, MIN_CORNERS = 300, 8
@@ -30,23 +32,43 @@ GRAPHIC_FLAT_SHARE = 0.6
 
 @dataclass
 class Region:
-    decode: Callable[[], np.ndarray]  # Most candidates are ruled out by their corners, and never decoded.
-    corners: np.ndarray
-    is_part: bool = False
+    """A box of a thumbnail. Its pixels and corners are made when they are first needed, as most never are."""
 
-    @classmethod
-    def of(cls, grey: np.ndarray, is_part: bool = False) -> "Region":
-        grey = np.ascontiguousarray(grey)
-        detector = cv2.ORB.create(MAX_CORNERS, edgeThreshold=16, fastThreshold=7)
-        points, bits = detector.detectAndCompute(grey, None) if min(grey.shape) > 32 else ((), None)
-        corners = np.zeros(len(points), CORNER)
-        if points:
-            corners["place"], corners["bits"] = [point.pt for point in points], bits
-        return cls(lambda: grey, corners, is_part)
+    thumbnail: Image.Image
+    box: Box
+    stored_corners: bytes | None = None
+    is_mirrored: bool = False
+
+    @property
+    def is_part(self) -> bool:
+        return self.box != (0, 0, *self.thumbnail.size)
 
     @cached_property
     def grey(self) -> np.ndarray:
-        return self.decode()
+        grey = np.asarray(self.thumbnail.crop(self.box).convert("L"))
+        return np.ascontiguousarray(grey[:, ::-1] if self.is_mirrored else grey)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        if self.stored_corners is not None:
+            return np.frombuffer(self.stored_corners, CORNER)
+        detector = cv2.ORB.create(MAX_CORNERS, edgeThreshold=16, fastThreshold=7)
+        points, bits = detector.detectAndCompute(self.grey, None) if min(self.grey.shape) > 32 else ((), None)
+        corners = np.zeros(len(points), CORNER)
+        if points:
+            corners["place"], corners["bits"] = [point.pt for point in points], bits
+        return corners
+
+    @cached_property
+    def mirrored(self) -> "Region":
+        return Region(self.thumbnail, self.box, is_mirrored=True)
+
+    @property
+    def to_thumbnail(self) -> np.ndarray:
+        """The 3 x 3 map from its pixels to the thumbnail's."""
+        left, top, right, _ = self.box
+        across = [-1, 0, right - 1] if self.is_mirrored else [1, 0, left]
+        return np.array([across, [0, 1, top], [0, 0, 1]])
 
     @cached_property
     def is_graphic(self) -> bool:
@@ -60,31 +82,36 @@ class Region:
         return ink.max() >= MIN_INK and cv2.connectedComponents(marks)[0] > MIN_MARKS
 
 
-def picture_similarity(new: Region, mirrored: Region | None, known: Region, nearly_equal: bool) -> float:
-    """The share of their detail on which the two agree; 0 where they are different pictures.
+class Overlay(NamedTuple):
+    agreement: float  # The share of their detail on which the two agree.
+    transform: np.ndarray  # 3 x 3, from the new thumbnail's pixels to the known one's.
+
+
+def overlay(new: Region, known: Region, may_be_mirrored: bool, nearly_equal: bool) -> Overlay | None:
+    """How the two lie over each other; None where they are different pictures.
 
     Regions whose descriptors are `nearly_equal` are also tried edge to edge, since a smooth picture has few corners.
     """
-    for side, transform, pixels in _alignments(new, mirrored, known, nearly_equal):
+    for side, transform, pixels in _alignments(new, known, may_be_mirrored, nearly_equal):
         graphics = new.is_graphic and known.is_graphic
         if graphics and (pixels == COARSE_PIXELS or (new.is_part and known.is_part)):  # The latter: a shared logo.
             break
         kind = "graphic" if graphics else "smooth" if pixels == COARSE_PIXELS else "photo"
         if (share := _agreement(side, known, transform, pixels)) >= MIN_AGREEMENT[kind]:
-            return share
-    return 0.0
+            return Overlay(share, known.to_thumbnail @ transform @ np.linalg.inv(side.to_thumbnail))
+    return None
 
 
 def _alignments(
-    new: Region, mirrored: Region | None, known: Region, nearly_equal: bool
+    new: Region, known: Region, may_be_mirrored: bool, nearly_equal: bool
 ) -> Iterator[tuple[Region, np.ndarray, int]]:
     """Each way to lay one over the other that is worth comparing, and in how many pixels."""
-    for side in (new, mirrored):
-        if side and (transform := _align(side, known)) is not None:
+    for side in (new, new.mirrored) if may_be_mirrored else (new,):
+        if (transform := _align(side, known)) is not None:
             yield side, transform, FINE_PIXELS
     if nearly_equal:
         height_ratio, width_ratio = np.divide(known.grey.shape, new.grey.shape)
-        yield from ((new, _scaling(width_ratio, height_ratio), pixels) for pixels in (FINE_PIXELS, COARSE_PIXELS))
+        yield from ((new, scaling(width_ratio, height_ratio), pixels) for pixels in (FINE_PIXELS, COARSE_PIXELS))
 
 
 def _align(new: Region, known: Region) -> np.ndarray | None:
@@ -133,10 +160,10 @@ def _agreement(new: Region, known: Region, transform: np.ndarray, pixels: int) -
 def _shrunk(grey: np.ndarray, scale: float) -> tuple[np.ndarray, np.ndarray]:
     width, height = (max(1, round(side * scale)) for side in grey.shape[::-1])
     small = cv2.resize(grey, (width, height), interpolation=cv2.INTER_AREA).astype("f4")
-    return small, _scaling(width / grey.shape[1], height / grey.shape[0])
+    return small, scaling(width / grey.shape[1], height / grey.shape[0])
 
 
-def _scaling(x: float, y: float) -> np.ndarray:
+def scaling(x: float, y: float) -> np.ndarray:
     return np.array([[x, 0, (x - 1) / 2], [0, y, (y - 1) / 2], [0, 0, 1]])
 
 

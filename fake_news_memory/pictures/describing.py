@@ -2,9 +2,9 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import repeat
 
 import numpy as np
@@ -15,13 +15,14 @@ from torch import Tensor
 from modeling_shared.posts.pictures import DECODING_THREADS, Picture
 from modeling_shared.posts.post_error import PostError
 
+from ..store.pictures import StoredPicture, StoredWords
 from ..store.vectors import as_bytes
-from ..store.verdict_store import StoredPicture
-from .comparing import CORNER, Region
-from .regions import Box, find_regions, middle
+from .comparing import Region
+from .lines import all_words, as_json, main_words
+from .ocr import Reading, WordReader
+from .regions import Box, find_panels, find_regions, middle, within
 
 THUMBNAIL_SIDE = 448  # Of a square with as many pixels.
-LONGEST_SIDE = 2048
 THUMBNAIL_QUALITY = 85
 ENCODED_SIDE = 112
 _IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
@@ -30,68 +31,87 @@ _IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
 @dataclass
 class DescribedPicture:
-    thumbnail: Image.Image
-    boxes: list[Box]
-    regions: list[Region]
-    mirrored: list[Region]  # Of a picture to look up.
-    # One for each region. A picture to look up has one more, for the middle of its last region.
-    vectors: Tensor
+    """
+    Args:
+        regions: the whole picture, and the photo inside its border or screenshot if there is one.
+        panels: of a picture to look up that may be a collage.
+        vectors: one for each region. A picture to look up has more: for its last region's middle, then for each panel.
+    """
 
-    def stored(self) -> StoredPicture:
+    thumbnail: Image.Image
+    regions: list[Region]
+    panels: list[Region]
+    vectors: Tensor = field(init=False)
+    reading: Reading = field(init=False)
+
+    def stored(self, is_from_thumbnail: bool = False) -> StoredPicture:
         file = io.BytesIO()
         self.thumbnail.save(file, "JPEG", quality=THUMBNAIL_QUALITY, comment=b"")
-        parts = zip(self.vectors, self.boxes, self.regions, strict=True)
-        regions = [(as_bytes(vector), json.dumps(box), region.corners.tobytes()) for vector, box, region in parts]
-        return StoredPicture(file.getvalue(), regions)
+        parts = zip(self.vectors, self.regions, strict=True)
+        regions = [(as_bytes(vector), json.dumps(region.box), region.corners.tobytes()) for vector, region in parts]
+        return StoredPicture(file.getvalue(), regions, stored_words(self.reading, is_from_thumbnail))
+
+
+Described = dict[Picture, DescribedPicture | PostError]
 
 
 def describe_pictures(
-    pictures: Iterable[Picture], embed: Callable[[Tensor], Tensor], to_look_up: bool
-) -> dict[Picture, DescribedPicture | PostError]:
+    pictures: Iterable[Picture], embed: Callable[[Tensor], Tensor], reader: WordReader, to_look_up: bool
+) -> Described:
     distinct = list(dict.fromkeys(pictures))
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
         described = dict(zip(distinct, pool.map(_describe, distinct, repeat(to_look_up)), strict=True))
-    readable = [picture for picture in described.values() if isinstance(picture, DescribedPicture)]
-    pixels = []
-    for picture in readable:
-        boxes = [*picture.boxes, middle(picture.boxes[-1])] if to_look_up else picture.boxes
-        pixels.append(_pixels(picture.thumbnail, boxes))
-    if pixels:
-        for picture, vectors in zip(readable, embed(torch.cat(pixels)).split(list(map(len, pixels))), strict=True):
-            picture.vectors = vectors
+    readable = {picture: one for picture, one in described.items() if isinstance(one, DescribedPicture)}
+    if not readable:
+        return described
+    pixels = [_pixels(one.thumbnail, _encoded_boxes(one, to_look_up)) for one in readable.values()]
+    vectors = embed(torch.cat(pixels)).split(list(map(len, pixels)))
+    for (picture, one), own_vectors in zip(readable.items(), vectors, strict=True):
+        one.vectors = own_vectors
+        try:
+            one.reading = reader.read(picture, one.thumbnail)
+        except PostError as error:  # Its file has gone since.
+            described[picture] = error
     return described
+
+
+def stored_words(reading: Reading, is_from_thumbnail: bool) -> StoredWords:
+    lines = reading.lines
+    return StoredWords(
+        as_json(lines), all_words(lines), main_words(lines), is_from_thumbnail and reading.has_small_print
+    )
 
 
 def open_thumbnail(thumbnail: bytes) -> Image.Image:
     return Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
 
 
-def stored_region(box: str, corners: bytes, thumbnail: bytes) -> Region:
-    image = open_thumbnail(thumbnail)
-    image.draft("L", image.size)
-    sides = tuple(json.loads(box))
-    is_part = sides != (0, 0, *image.size)
-    return Region(lambda: np.asarray(image.crop(sides)), np.frombuffer(corners, CORNER), is_part)
-
-
 def _describe(picture: Picture, to_look_up: bool) -> DescribedPicture | PostError:
     try:
-        image = picture.decode(at_least=THUMBNAIL_SIDE)
+        thumbnail = within(picture.decode(at_least=THUMBNAIL_SIDE), THUMBNAIL_SIDE)
     except PostError as error:
         return error
-    scale = min(1, THUMBNAIL_SIDE / (image.width * image.height) ** 0.5, LONGEST_SIDE / max(image.size))
-    width, height = (max(1, round(side * scale)) for side in image.size)
-    thumbnail = image.resize((width, height), Image.Resampling.LANCZOS, reducing_gap=3)
     grey = np.asarray(thumbnail.convert("L"))
     boxes = find_regions(grey)
-    regions = []
+    panels = dict.fromkeys(panel for box in boxes for panel in find_panels(grey, box)) if to_look_up else {}
+    regions = [Region(thumbnail, box) for box in boxes]
+    return DescribedPicture(thumbnail, regions, [Region(thumbnail, box) for box in _unlike(list(panels), boxes)])
+
+
+def _unlike(boxes: list[Box], known: list[Box]) -> list[Box]:
+    """Those that are not within a few pixels of a known box, or of an earlier one."""
+    kept = list(known)
     for box in boxes:
-        left, top, right, bottom = box
-        regions.append(Region.of(grey[top:bottom, left:right], is_part=box != boxes[0]))
-    mirrored = [Region.of(region.grey[:, ::-1]) for region in regions] if to_look_up else []
-    return DescribedPicture(thumbnail, boxes, regions, mirrored, torch.zeros(0))
+        if np.abs(np.subtract(kept, box)).max(1).min() > 12:
+            kept.append(box)
+    return kept[len(known) :]
 
 
-def _pixels(image: Image.Image, boxes: Sequence[Box]) -> Tensor:
+def _encoded_boxes(picture: DescribedPicture, to_look_up: bool) -> list[Box]:
+    boxes = [region.box for region in picture.regions]
+    return [*boxes, middle(boxes[-1]), *(panel.box for panel in picture.panels)] if to_look_up else boxes
+
+
+def _pixels(image: Image.Image, boxes: list[Box]) -> Tensor:
     crops = [np.asarray(image.resize((ENCODED_SIDE, ENCODED_SIDE), Image.Resampling.BICUBIC, box)) for box in boxes]
     return (torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD

@@ -1,89 +1,120 @@
-"""Find the stored pictures that a post shows: retrieve by cosine, then verify by aligning them."""
+"""Find the stored pictures that a post shows: retrieve by cosine, verify by aligning them, and see what has changed."""
 
 import json
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..store.database import Database
+from ..store.pictures import PictureStore
 from ..store.vectors import Pair, StoredVectors
-from .comparing import picture_similarity
-from .describing import DescribedPicture, open_thumbnail, stored_region
-from .sameness import is_same_picture
+from .changes import Change, Side, changed_picture_words, changes_between
+from .comparing import Region, overlay
+from .describing import DescribedPicture, open_thumbnail
+from .lines import from_json
 
 RETRIEVED = 256
 VERIFIED = 6
+VERIFIED_PER_PANEL = 2
 TRIED_MIRRORED = 2  # Mirroring barely moves a vector, so its original is among the very nearest.
 MIN_COSINE = 0.45
 NEARLY_EQUAL_COSINE = 0.75
-_REGION = """SELECT picture, box, corners, thumbnail FROM regions, corners, pictures
-    WHERE regions.number = ? AND region = regions.number AND pictures.number = picture"""
-_WITH_LABEL = """SELECT regions.number FROM json_each(?), regions WHERE regions.number = value
-    AND EXISTS (SELECT 1 FROM verdicts WHERE verdicts.picture = regions.picture AND label = ?)"""
 
 
 class PictureHit(NamedTuple):
+    """With no `changes` it is a copy. `differences` are those in its words."""
+
     similarity: float
-    is_same: bool  # Not only the same photo: nothing was cropped, added or changed.
+    changes: Sequence[Change] = ()
+    differences: Sequence[dict[str, str]] = ()
+
+
+class Candidate(NamedTuple):
+    region: Region
+    stored_region: int
+    cosine: float
 
 
 class PictureFinder:
-    def __init__(self, db: Database) -> None:
-        self.db = db
-        self.vectors = StoredVectors(db, "regions")
+    def __init__(self, pictures: PictureStore) -> None:
+        self.pictures = pictures
+        self.vectors = StoredVectors(pictures.db, "regions")
 
     def matching(self, picture: DescribedPicture, digest: str) -> dict[int, PictureHit]:
-        """The stored pictures that are this one, edited or not, by number."""
+        """The stored pictures that this one shows, edited or not, by number."""
         hits: dict[int, PictureHit] = {}
-        pairs = self._nearest_regions(picture)
-        matched, tried = self._verify(picture, pairs, VERIFIED, hits, TRIED_MIRRORED)
+        own_number = self.pictures.number_of(digest)
+        panels_start = len(picture.regions) + 1
+
+        def verify(candidates: list[Candidate], count: int, mirrorings: int = 0) -> tuple[list[Candidate], int]:
+            return self._verify(picture, candidates, count, mirrorings, hits, own_number)
+
+        # The middle stands in for the last region.
+        pairs = self.vectors.nearest(picture.vectors[:panels_start], MIN_COSINE, RETRIEVED)
+        candidates = _candidates(pairs, [*picture.regions, picture.regions[-1]])
+        matched, tried = verify(candidates, VERIFIED, TRIED_MIRRORED)
         if len(matched) >= VERIFIED // 2:
             # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
             for label in ("real", "fake"):
                 if not self._with_label(matched, label):
-                    self._verify(picture, self._with_label(pairs[tried:], label), VERIFIED // 3, hits, 0)
-        if hits:  # A picture that matches nothing, not even itself, is a blank or a placeholder.
-            for number in self.db.column("SELECT number FROM pictures WHERE digest = ?", digest):
-                hits[number] = PictureHit(1.0, True)
+                    verify(self._with_label(candidates[tried:], label), VERIFIED // 3)
+        for panel, vector in zip(picture.panels, picture.vectors[panels_start:], strict=True):
+            verify(_candidates(self.vectors.nearest(vector[None], MIN_COSINE, VERIFIED), [panel]), VERIFIED_PER_PANEL)
+        if hits and own_number:  # A picture that matches nothing, not even itself, is a blank or a placeholder.
+            hits[own_number] = PictureHit(1.0)
         return hits
 
     def nearest(self, picture: DescribedPicture, count: int) -> dict[int, float]:
         """The cosines of the nearest stored pictures, whatever they show, by number."""
         cosines: dict[int, float] = {}
         for pair in self.vectors.nearest(picture.vectors, -1, max(RETRIEVED, 8 * count)):
-            for number in self.db.column("SELECT picture FROM regions WHERE number = ?", pair.number):
+            for number in self.pictures.db.column("SELECT picture FROM regions WHERE number = ?", pair.number):
                 cosines.setdefault(number, pair.cosine)
         return dict(list(cosines.items())[:count])
 
-    def _nearest_regions(self, picture: DescribedPicture) -> list[Pair]:
-        pairs: dict[tuple[int, int], Pair] = {}
-        for query, number, cosine in self.vectors.nearest(picture.vectors, MIN_COSINE, RETRIEVED):
-            region = min(query, len(picture.regions) - 1)  # The middle stands in for the last region.
-            pairs.setdefault((region, number), Pair(region, number, cosine))
-        return list(pairs.values())
-
     def _verify(
-        self, picture: DescribedPicture, pairs: list[Pair], count: int, hits: dict[int, PictureHit], mirrorings: int
-    ) -> tuple[list[Pair], int]:
-        """Add what the first `count` pairs match to `hits`. Returns those that matched, and how many were read."""
-        matched: list[Pair] = []
+        self,
+        picture: DescribedPicture,
+        candidates: list[Candidate],
+        count: int,
+        mirrorings: int,
+        hits: dict[int, PictureHit],
+        own_number: int | None,
+    ) -> tuple[list[Candidate], int]:
+        """Add what the first `count` match to `hits`. Returns those that matched, and how many were read."""
+        matched: list[Candidate] = []
         misses_since_a_match = 0
-        for place, pair in enumerate(pairs):
+        for place, candidate in enumerate(candidates):
             if not count or misses_since_a_match == 2:  # In the latter case, the copies have run out.
                 return matched, place
-            for number, box, corners, thumbnail in self.db.rows(_REGION, pair.number):  # None if it was removed.
-                count -= 1
-                if number not in hits:
-                    mirrored = picture.mirrored[pair.query] if place < mirrorings else None
-                    known = stored_region(box, corners, thumbnail)
-                    is_near = pair.cosine >= NEARLY_EQUAL_COSINE
-                    if agreement := picture_similarity(picture.regions[pair.query], mirrored, known, is_near):
-                        is_same = is_same_picture(picture.thumbnail, open_thumbnail(thumbnail))
-                        hits[number] = PictureHit((agreement + pair.cosine) / 2, is_same)
-                if number in hits:
-                    matched.append(pair)
-                elif matched:
-                    misses_since_a_match += 1
-        return matched, len(pairs)
+            stored = self.pictures.region(candidate.stored_region)
+            if stored is None:  # It was removed.
+                continue
+            count -= 1
+            number = stored["picture"]
+            if number not in hits:
+                known = Region(open_thumbnail(stored["thumbnail"]), tuple(json.loads(stored["box"])), stored["corners"])
+                found = overlay(candidate.region, known, place < mirrorings, candidate.cosine >= NEARLY_EQUAL_COSINE)
+                if found and number == own_number:
+                    hits[number] = PictureHit(1.0)
+                elif found:
+                    ours = Side(picture.thumbnail, picture.reading.lines)
+                    theirs = Side(known.thumbnail, from_json(stored["lines"]))
+                    changes = changes_between(ours, theirs, found.transform)
+                    differences = changed_picture_words(ours.lines, theirs.lines) if changes else []
+                    hits[number] = PictureHit((found.agreement + candidate.cosine) / 2, changes, differences)
+            if number in hits:
+                matched.append(candidate)
+            elif matched:
+                misses_since_a_match += 1
+        return matched, len(candidates)
 
-    def _with_label(self, pairs: list[Pair], label: str) -> list[Pair]:
-        numbers = set(self.db.column(_WITH_LABEL, json.dumps([pair.number for pair in pairs]), label))
-        return [pair for pair in pairs if pair.number in numbers]
+    def _with_label(self, candidates: list[Candidate], label: str) -> list[Candidate]:
+        numbers = self.pictures.regions_with_label([candidate.stored_region for candidate in candidates], label)
+        return [candidate for candidate in candidates if candidate.stored_region in numbers]
+
+
+def _candidates(pairs: list[Pair], regions: list[Region]) -> list[Candidate]:
+    """Each pair of regions once, nearest first."""
+    candidates: dict[tuple[int, int], Candidate] = {}
+    for query, number, cosine in pairs:
+        candidates.setdefault((id(regions[query]), number), Candidate(regions[query], number, cosine))
+    return list(candidates.values())

@@ -1,4 +1,4 @@
-"""The memory's one SQLite file: opened only if it is whole, and shared by threads and processes."""
+"""A memory's SQLite file: opened only if it is whole, and shared by threads and processes."""
 
 import sqlite3
 import threading
@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from modeling_shared.saving.atomic_files import atomic_file
 
-from .schema import FORMAT_VERSION, create_tables, migrate_from_1
+from .schema import FORMAT_VERSION, create_tables, migrate
 
 FILE_NAME = "verdicts.sqlite"
 WAIT_SECONDS = 120
@@ -23,8 +23,14 @@ def is_memory(folder: Path) -> bool:
 
 
 class Database:
+    """That of the verdicts. A subclass names another file and schema."""
+
+    file_name = FILE_NAME
+    format_version = FORMAT_VERSION
+    create_tables = staticmethod(create_tables)
+
     def __init__(self, folder: str | PathLike, create: bool = True) -> None:
-        self.file = Path(folder).resolve() / FILE_NAME
+        self.file = Path(folder).resolve() / self.file_name
         is_empty_folder = self.file.parent.is_dir() and not any(self.file.parent.iterdir())
         if not (create or is_empty_folder or self.file.is_file()):
             raise FileNotFoundError(f"{folder} is not a memory; start one with `fake-news memory add`")
@@ -32,7 +38,9 @@ class Database:
         with self._explained():
             if not self.file.exists():
                 self._create()
-            self.connection = sqlite3.connect(self.file, WAIT_SECONDS, isolation_level=None, check_same_thread=False)
+            self.connection = sqlite3.connect(
+                self.file.as_uri(), WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+            )
             self.connection.row_factory = sqlite3.Row
             # A rollback journal, not WAL: what is removed then lingers in no other file.
             self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
@@ -69,7 +77,7 @@ class Database:
             if not self.file.exists():  # Another process may have come first.
                 with atomic_file(self.file) as staged, closing(sqlite3.connect(staged)) as db, db:
                     db.execute("BEGIN")
-                    create_tables(db)
+                    self.create_tables(db)
 
     def _check_whole(self) -> None:
         """SQLite takes an empty file for a new database, and reads zeros past the end of one that was cut short."""
@@ -79,14 +87,14 @@ class Database:
                 raise OSError(f"cannot use the memory {self.file}: it is empty or cut short; restore it from a backup")
 
     def _bring_up_to_date(self) -> None:
-        if self._version() > FORMAT_VERSION:
+        if self._version() > self.format_version:
             raise ValueError(
                 f"the memory {self.file} has format {self._version()}; upgrade fake-news-detection to open it"
             )
-        if self._version() == 1:
+        if self._version() < self.format_version:
             with self.transaction(writing=True):
-                if self._version() == 1:  # Another process may have come first.
-                    migrate_from_1(self.connection)
+                if self._version() < self.format_version:  # Another process may have come first.
+                    migrate(self.connection, self._version())
 
     def _version(self) -> int:
         return self.column("PRAGMA user_version")[0]

@@ -9,6 +9,7 @@ from dataset_scripts.tables.writing import json_line, write_table
 from modeling_shared.saving.atomic_files import move_file, staging_folder
 
 from .verdict_store import VerdictStore
+from .verdicts import FIELDS
 
 # In the memory's folder: a digest of each export, by which it is told from the user's own tables.
 EXPORTS_FILE = "exports.txt"
@@ -23,14 +24,16 @@ def export_verdicts(store: VerdictStore, path: Path, overwrite: bool = False) ->
 
     def rows(staged: Path) -> Iterator[dict[str, Any]]:
         for verdict in store:
-            name = None
-            if thumbnail := verdict.pop("thumbnail"):
+            names = []
+            for thumbnail in verdict["thumbnails"]:
                 name = f"{path.stem}_pictures/{hashlib.sha256(thumbnail).hexdigest()[:24]}.jpg"
+                names.append(name)
                 if not (path.parent / name).exists():
                     (staged / "thumbnail").write_bytes(thumbnail)
                     move_file(staged / "thumbnail", path.parent / name)
-            # As text, since a table has no nested cells.
-            yield {**verdict, "extra": json_line(verdict["extra"]) if verdict["extra"] else None, "image": name}
+            row = {name: verdict[name] for name in (*FIELDS, "added_by", "added_at")}
+            row["extra"] = json_line(row["extra"]) if row["extra"] else None  # A table has no nested cells.
+            yield row | {"image": "|".join(names) or None}
 
     with staging_folder(path.parent) as staged:
         write_table(rows(staged), path)

@@ -52,13 +52,14 @@ def read_verdicts(
     """
     corpus = _read_rows(dataclasses.replace(table, roles=VERDICT_ROLES), labels, label)
     dates = TimeColumn(row.time for row in corpus.rows)
-    readable = hash_pictures(row.picture for row in corpus.rows)
+    readable = hash_pictures(picture for row in corpus.rows for picture in row.columns["images"])
     by_id: dict[str, tuple[str, Verdict]] = {}
     for row in corpus.rows:
         with corpus.reading(row.origin):
-            if row.picture and isinstance(problem := readable[row.picture], PostError):
-                raise problem
-            given = {"id": row.id, "text": row.text, "image": row.picture, "label": row.label, **row.columns}
+            for picture in row.columns["images"]:
+                if isinstance(problem := readable[picture], PostError):
+                    raise problem
+            given = {"id": row.id, "text": row.text, "label": row.label, **row.columns}
             verdict = Verdict.of({**given, "date": _date_of(row, dates, corpus)})
             origin, earlier = by_id.get(verdict.id, (None, None))
             while earlier and not row.id and (suffix := _what_tells_apart(verdict, earlier)):
@@ -92,14 +93,12 @@ def _read_rows(table: PostTable, labels: LabelReader, label: int | None) -> Corp
             own_id = record.string(*table.names("id")) or ""
             if is_prepared and re.fullmatch(r"row-\d+", own_id):  # Made up by `prepare`, and the same in every dataset.
                 own_id = ""
-            picture, picture_count = table.picture(record)
-            if picture_count > 1:
-                corpus.notes["name several pictures; the first is kept"] += 1
             columns: dict[str, Any] = {
                 name: record.string(*table.names(name)) for name in ("note", "link", "title", "publisher")
             }
             columns |= {"rating": rating, "extra": {} if is_prepared else _other_cells(record, table, corpus)}
-            row = Row(own_id, table.text(record), corpus.spool(picture), own_label, columns=columns)
+            columns["images"] = [corpus.spool(picture) for picture in table.pictures(record)]
+            row = Row(own_id, table.text(record), None, own_label, columns=columns)
             row.origin = record.origin
             row.time = record.get(*table.names("date"))
             corpus.rows.append(row)

@@ -11,17 +11,17 @@ from typing import Any
 from dataset_scripts.ids import is_rounded_id
 from dataset_scripts.tables.writing import json_line
 from modeling_shared.posts.labels import OUR_LABELS
-from modeling_shared.posts.post import LABELS, MAX_TEXT_CHARACTERS, UNLABELLED, with_keys
+from modeling_shared.posts.post import IMAGE_KEYS, LABELS, MAX_TEXT_CHARACTERS, UNLABELLED, images_of, with_keys
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank, repair_surrogates
 
 from ..posts import WrittenPost
 from .ratings import label_of_rating
 
-# What a stored verdict has beside its picture, in the order of an export's columns.
+# What a stored verdict has beside its pictures, in the order of an export's columns.
 FIELDS = ("id", "label", "text", "date", "note", "link", "title", "rating", "publisher", "extra")
 # The memory adds these. They are passed over when a stored verdict is given back to it.
-OWN_KEYS = ("thumbnail", "has_image", "added_by", "added_at")
+OWN_KEYS = ("thumbnail", "thumbnails", "image_text", "warnings", "has_image", "added_by", "added_at")
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,7 @@ class Verdict:
         label: "fake" or "real". None for a rating that is neither, which makes it evidence that decides nothing.
         title, rating, link, publisher, date: of the fact-check.
         extra: whatever else was given with it.
+        added_by: of one that is put back from the history.
     """
 
     id: str
@@ -43,6 +44,7 @@ class Verdict:
     rating: str | None
     publisher: str | None
     extra: dict[str, Any]
+    added_by: str | None = None
 
     @classmethod
     def of(cls, given: object) -> "Verdict":
@@ -50,8 +52,8 @@ class Verdict:
             return given
         if not isinstance(given, Mapping):
             raise PostError('a verdict is a dict with a "label" or a "rating", and "text", "image" or both')
-        fields = with_keys(given, (*FIELDS, "image"))
-        post = WrittenPost.of(fields.get("text"), fields.get("image"))
+        fields = with_keys(given, (*FIELDS, *IMAGE_KEYS))
+        post = WrittenPost.of(fields.get("text"), images_of(fields))
         strings = {name: _string(fields.get(name), name) for name in ("note", "link", "title", "rating", "publisher")}
         label = _label(fields.get("label"), strings["rating"])
         id = _id(fields.get("id"), post, strings["publisher"])
@@ -101,7 +103,7 @@ def _date(value: object) -> str | None:
 
 def _extra(fields: Mapping[Any, Any]) -> dict[str, Any]:
     """The keys that have no meaning here, as they will be read back from JSON."""
-    known = {*FIELDS, *OWN_KEYS, "image"}
+    known = {*FIELDS, *OWN_KEYS, *IMAGE_KEYS}
     extra = {str(key): value for key, value in fields.items() if str(key).strip().lower() not in known}
     given = fields.get("extra")
     extra = {**given, **extra} if isinstance(given, Mapping) else {"extra": given, **extra}

@@ -13,6 +13,8 @@ from .post_error import PostError
 from .values import is_blank, repair_surrogates
 
 MAX_TEXT_CHARACTERS = 100_000
+MAX_PICTURES = 20
+IMAGE_KEYS = ("image", "images")
 LABELS = ("real", "fake")
 REAL, FAKE, UNLABELLED = 0, 1, -1
 VIEWS = ("text", "image", "cross")
@@ -44,6 +46,17 @@ class Post:
         if modality == "image":
             return self.picture.digest if self.picture else ""
         return hashlib.sha256(self.text.encode()).hexdigest() if self.text else ""
+
+
+def images_of(post: Mapping[str, Any]) -> list[Any]:
+    """Each picture under a post's "image" and "images", which may be lists."""
+    images = []
+    for cell in map(post.get, IMAGE_KEYS):
+        is_list = isinstance(cell, list | tuple) or str(getattr(cell, "dtype", "")) == "object"  # As pandas has one.
+        images += [image for image in (cell if is_list else [cell]) if not is_blank(image)]
+    if len(images) > MAX_PICTURES:
+        raise PostError(f"the post has {len(images)} pictures; the limit is {MAX_PICTURES}")
+    return images
 
 
 def with_keys(given: Mapping[Any, Any], keys: Iterable[str]) -> dict[Any, Any]:

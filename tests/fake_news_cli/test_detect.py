@@ -133,11 +133,15 @@ def test_a_url_is_fetched_only_if_allowed(run, tmp_path):
     assert "not an http" in file_url["error"]
 
 
-def test_of_several_pictures_the_first_is_read_with_a_warning(run, posts):
-    table = write_csv(posts, [{"text": "ferry", "image": image} for image in ("1.jpg", "1.jpg | 2.jpg")])
-    one, two = json_lines(run(table).out)
-    assert two["fake_probability"] == pytest.approx(one["fake_probability"], abs=1e-6)
-    assert two["warnings"] == ["the post has 2 pictures; only the first is read"]
+def test_of_several_pictures_the_riskiest_counts(run, posts):
+    table = write_csv(posts, [{"text": "ferry", "image": image} for image in ("1.jpg", "2.jpg", "1.jpg | 2.jpg")])
+    *alone, both = (result["fake_probability"] for result in json_lines(run(table).out))
+    assert both == pytest.approx(max(alone), abs=1e-6)
+
+
+def test_a_column_of_pictures_under_another_name_is_pointed_out(run, posts):
+    (result,) = json_lines(run(write_csv(posts, [{"text": "ferry", "Picture": "1.jpg"}])).out)
+    assert "'Picture'" in result["warnings"][0] and "--image-column" in result["warnings"][0]
 
 
 def test_a_prepared_dataset_and_the_examples_can_be_scored(run, dataset, cli, tmp_path):

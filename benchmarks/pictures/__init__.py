@@ -1,0 +1,1 @@
+"""What the memory sees in pictures: forgeries, collages and words."""

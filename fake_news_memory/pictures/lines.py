@@ -1,0 +1,100 @@
+"""The lines of text in a picture, and what they say together."""
+
+import json
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..claims.generic_words import is_distinctive
+from ..claims.texts import Text
+from ..claims.words import is_unspaced
+
+Frame = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the picture's width and height
+
+# In heights of a line. Those of one paragraph are no farther apart, and differ no more in height.
+MAX_LINE_GAP = 0.7
+MIN_HEIGHT_RATIO = 0.7
+# Beside the largest paragraph, a smaller one is a name, a date, a counter or a credit.
+MIN_MAIN_AREA = 0.35
+
+
+class Line(NamedTuple):
+    text: str
+    confidence: float
+    frame: Frame
+
+    @property
+    def height(self) -> float:
+        return self.frame[3] - self.frame[1]
+
+    @property
+    def area(self) -> float:
+        return (self.frame[2] - self.frame[0]) * self.height
+
+
+def as_json(lines: Sequence[Line]) -> str:
+    return json.dumps(lines, ensure_ascii=False)
+
+
+def from_json(stored: str | None) -> list[Line]:
+    return [Line(text, confidence, tuple(frame)) for text, confidence, frame in json.loads(stored or "[]")]
+
+
+def all_words(lines: Sequence[Line]) -> str:
+    """A line of text for each paragraph."""
+    return "\n".join(map(_joined, _paragraphs(lines)))
+
+
+def main_words(lines: Sequence[Line]) -> str:
+    """What the picture claims, without the small print that all screenshots of one site share. It may be nothing."""
+    paragraphs = _paragraphs(lines)
+    claims = [paragraph for paragraph in paragraphs if _is_claim(_joined(paragraph))]
+    largest = max(claims or paragraphs, key=_area, default=[])
+    main = [
+        paragraph
+        for paragraph in paragraphs
+        if _area(paragraph) >= MIN_MAIN_AREA * _area(largest) and _height(paragraph) >= 0.8 * _height(largest)
+    ]
+    words = "\n".join(map(_joined, main))
+    return words if _is_claim(words) else ""
+
+
+def _paragraphs(lines: Sequence[Line]) -> list[list[Line]]:
+    """The lines come from top to bottom, and each joins the latest paragraph that it continues."""
+    paragraphs: list[list[Line]] = []
+    for line in lines:
+        continued = [paragraph for paragraph in paragraphs if _continues(line, paragraph)]
+        if continued:
+            continued[-1].append(line)
+        else:
+            paragraphs.append([line])
+    return paragraphs
+
+
+def _continues(line: Line, paragraph: list[Line]) -> bool:
+    last = paragraph[-1]
+    lower, higher = sorted([line.height, last.height])
+    is_close = line.frame[1] - last.frame[3] <= MAX_LINE_GAP * lower
+    is_in_its_column = any(line.frame[0] < other.frame[2] and other.frame[0] < line.frame[2] for other in paragraph)
+    return is_close and is_in_its_column and lower >= MIN_HEIGHT_RATIO * higher
+
+
+def _joined(paragraph: list[Line]) -> str:
+    text = ""
+    for line in paragraph:
+        text += line.text if not text or is_unspaced(line.text) else f" {line.text}"
+    return text
+
+
+def _is_claim(text: str) -> bool:
+    """A row of dates and counters is none."""
+    words = Text(text).words
+    without_digits = [word for word in words if not any(map(str.isdigit, word))]
+    return is_distinctive(without_digits) and len(without_digits) > 0.6 * len(words)
+
+
+def _area(paragraph: list[Line]) -> float:
+    return sum(line.area for line in paragraph)
+
+
+def _height(paragraph: list[Line]) -> float:
+    return max(line.height for line in paragraph)
