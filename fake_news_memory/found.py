@@ -10,21 +10,18 @@ from .albums import AlbumMatch
 from .claims.judging import Relation
 from .claims.reading import TextHit
 from .claims.texts import Text
-from .claims.words import terms_of
 from .matches import Match, Query, WordsHit
 from .pictures.finding import PictureHit
 from .store.verdict_store import joined_words
 
 MAX_EVIDENCE = 10
-MIN_KEPT_TERMS = 0.3  # With less of a stored picture's main words, a picture says something else.
 
 
 @dataclass
 class FoundForPicture:
-    """One of the post's pictures: its words and main words, and the stored pictures and claims that it matches."""
+    """One of the post's pictures: its words, and the stored pictures and claims that it matches."""
 
     words: Text = field(default_factory=lambda: Text(""))
-    main_words: str = ""
     pictures: dict[int, PictureHit] = field(default_factory=dict)
     claims: dict[int, TextHit] = field(default_factory=dict)
 
@@ -35,7 +32,7 @@ class Found:
     Args:
         claims: those that its text matches, by number.
         problems: why some of its pictures could not be read.
-        albums: for each of the verdicts' albums, its pictures' "number", "claim" and that claim's "words".
+        albums: for each of the verdicts' albums, its pictures' "number" and "claim".
     """
 
     text: Text
@@ -65,8 +62,7 @@ class Found:
         album = self.albums[verdict["album"]]
         shown = AlbumMatch.of([picture.pictures for picture in self.pictures], [row["number"] for row in album])
         words = self._words_hit(verdict, album)
-        is_reworded = bool(shown and not verdict["text"] and not words and self._has_other_words(shown, album))
-        return Match(query, verdict, self.claims.get(verdict["claim"]), shown, words, is_reworded)
+        return Match(query, verdict, self.claims.get(verdict["claim"]), shown, words)
 
     def _words_hit(self, verdict: Row, album: Sequence[Row]) -> WordsHit | None:
         """The strongest match of words, of those in which a picture has one side or both."""
@@ -81,16 +77,3 @@ class Found:
                 own.append(claims[verdict["claim"]])
             hits += [WordsHit(hit, said, place) for hit in own if hit.is_cited]
         return max(hits, key=lambda one: (one.hit.relation != Relation.RELATED, one.hit.rank_score), default=None)
-
-    def _has_other_words(self, shown: AlbumMatch, album: Sequence[Row]) -> bool:
-        """Whether each picture that it shares has a claim of its own, and little of the one that was stored."""
-        stored_words = {row["number"]: row["words"] for row in album}
-        for place in shown.hits:
-            picture = self.pictures[place]
-            for number in picture.pictures.keys() & stored_words:
-                stored = set(terms_of(stored_words[number] or ""))
-                kept = stored.intersection(terms_of(picture.words.plain))
-                has_own_claim = picture.main_words and picture.pictures[number].changes
-                if not has_own_claim or len(kept) >= MIN_KEPT_TERMS * len(stored):
-                    return False
-        return True

@@ -42,14 +42,11 @@ class WordsHit(NamedTuple):
 
 @dataclass(frozen=True)
 class Match:
-    """`has_other_words`: it shows the verdict's picture, but with other words in place of those that were judged."""
-
     query: Query
     verdict: Row
     text: TextHit | None
     picture: AlbumMatch | None
     words: WordsHit | None = None
-    has_other_words: bool = False
 
     @property
     def label(self) -> str | None:
@@ -89,7 +86,7 @@ class Match:
         """Whether the post says the verdict's claim or shows its picture, and does not dispute it."""
         if self.relation == Relation.DISPUTES or (self.is_verbatim and turns_a_no(self.query.text, self._claim)):
             return False
-        if self.has_other_words:
+        if self._has_other_words:
             return False
         return self.is_verbatim or bool(self.picture) or self.relation == Relation.REPEATS
 
@@ -127,7 +124,7 @@ class Match:
             by_text = (False, False, round(self.words.hit.rank_score, 3))
         is_by_both = self._has_text_match or bool(self.words)
         by_picture = (is_by_both, *self.picture.closeness) if self.picture else ()
-        if self.has_other_words:  # A template that two cards share says less than their words do.
+        if self._has_other_words:  # A template that two cards share says less than their words do.
             by_picture = ()
         return self.relation == Relation.COPY, by_picture, by_text, self.verdict["date"], self.verdict["number"]
 
@@ -190,6 +187,12 @@ class Match:
         if self.text and self.text.is_verbatim:
             return True
         return bool(self.picture) and not self.query.text.words and not self._claim.words
+
+    @property
+    def _has_other_words(self) -> bool:
+        """Whether it shows the verdict's picture, but with other words in place of the only ones that were judged."""
+        is_reworded = self.picture and all(hit.is_reworded for hit in self.picture.hits.values())
+        return bool(is_reworded and not self.verdict["text"] and not self.words)
 
     @property
     def _has_text_match(self) -> bool:

@@ -17,7 +17,7 @@ from .encoders import MemoryEncoders
 from .found import MAX_EVIDENCE, Found, FoundForPicture
 from .pictures.describing import Described, DescribedPicture
 from .pictures.finding import PictureFinder
-from .pictures.lines import all_words, main_words
+from .pictures.lines import all_words
 from .posts import WrittenPost
 from .store.verdict_store import VerdictStore
 
@@ -70,7 +70,8 @@ class MemorySearch:
                 pictures += [FoundForPicture() for _ in post.problems]
                 one = Found(text, claim_hits[post.text], pictures, [*post.problems, *damaged])
                 one.verdicts = self._verdicts_of(one)
-                one.albums = {row["album"]: self.store.pictures.claims_in(row["album"]) for row in one.verdicts}
+                albums = {verdict["album"] for verdict in one.verdicts}
+                one.albums = {album: self.store.pictures.in_album(album, "number, claim") for album in albums}
             found.append(one)
         return found
 
@@ -91,7 +92,7 @@ class MemorySearch:
         if isinstance(described, PostError):
             return FoundForPicture()
         written = all_words(described.reading.lines)
-        found = FoundForPicture(encoded.texts.get(written) or Text(written), main_words(described.reading.lines))
+        found = FoundForPicture(encoded.texts.get(written) or Text(written))
         found.pictures = self.pictures.matching(described, picture.digest)
         if is_distinctive(found.words.words):
             found.claims = self.claims.hits(found.words, encoded.vectors)

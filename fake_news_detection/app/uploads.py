@@ -1,40 +1,46 @@
-"""A spreadsheet whose pictures were uploaded with it. No cell can name any other file."""
+"""Uploaded files, kept by their content. A request names one by its digest, and so can name no other file."""
 
-from collections.abc import Sequence
-from pathlib import Path, PureWindowsPath
+import hashlib
+import re
+import time
+from collections.abc import Container
+from pathlib import Path
 
-from gradio_client.utils import strip_invalid_filename_characters
-
-from dataset_scripts.tables.table_posts import PostTable
 from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post_error import PostError
+from modeling_shared.saving.atomic_files import atomic_file
+
+MAX_UPLOAD_BYTES = 100 * 2**20
+UNUSED_SECONDS = 3600  # For so long, an upload may still be on its way into a queue.
 
 
-class UploadedTable(PostTable):
-    def __init__(self, table: str, pictures: Sequence[str]) -> None:
-        super().__init__(Path(table))
-        self.uploads: dict[str, list[Path]] = {}
-        for path in map(Path, dict.fromkeys(pictures)):
-            self.uploads.setdefault(_upload_name(path.name), []).append(path)
-        cells: dict[str, set[tuple[str, ...]]] = {}
-        for record in self.records():
-            for name in map(str, self.picture_cells(record)):
-                cells.setdefault(_upload_name(name), set()).add(PureWindowsPath(name.strip().casefold()).parts)
-        # A browser sends a file's name without its folder.
-        self.ambiguous = {name for name, paths in cells.items() if len(paths) > 1}
+class Uploads:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
 
-    def _download_picture(self, url: str) -> Picture | None:
-        raise PostError(f"image {url} is a URL, which the app does not fetch; upload the picture")
+    def add(self, content: bytes) -> str:
+        path = self._place(hashlib.sha256(content).hexdigest())
+        if path.exists():
+            path.touch()
+        else:
+            with atomic_file(path) as staged:
+                staged.write_bytes(content)
+        return path.name
 
-    def _read_picture_file(self, folder: Path, name: str) -> Picture | None:
-        paths = self.uploads.get(_upload_name(name), [])
-        if not paths:
-            raise PostError(f"image {name} was not uploaded")
-        if len(paths) > 1 or _upload_name(name) in self.ambiguous:
-            raise PostError(f"several pictures have a name like {PureWindowsPath(name).name}; give each its own")
-        return Picture.of(paths[0])
+    def path(self, digest: str) -> Path:
+        if not (re.fullmatch("[0-9a-f]{64}", digest) and self._place(digest).exists()):
+            raise PostError("a file is no longer here; upload it again")
+        return self._place(digest)
 
+    def picture(self, digest: str) -> Picture:
+        """From its bytes, so that no error names the server's folder."""
+        return Picture(digest, self.path(digest).read_bytes())
 
-def _upload_name(path: str) -> str:
-    """As Gradio stores it, in any letter case."""
-    return strip_invalid_filename_characters(PureWindowsPath(path.strip()).name).casefold()
+    def delete_all_but(self, used: Container[str], is_in_use: bool = True) -> None:
+        for path in self.folder.glob("??/[!.]*"):
+            is_recent = is_in_use and time.time() - path.stat().st_mtime < UNUSED_SECONDS
+            if path.name not in used and not is_recent:
+                path.unlink(missing_ok=True)
+
+    def _place(self, digest: str) -> Path:
+        return self.folder / digest[:2] / digest

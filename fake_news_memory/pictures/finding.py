@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from sqlite3 import Row
 from typing import NamedTuple
 
 from ..store.pictures import PictureStore
@@ -9,7 +10,7 @@ from ..store.vectors import Pair, StoredVectors
 from .changes import Change, Side, changed_picture_words, changes_between
 from .comparing import Region, overlay
 from .describing import DescribedPicture, open_thumbnail
-from .lines import from_json
+from .lines import from_json, kept_share, main_words
 
 RETRIEVED = 256
 VERIFIED = 6
@@ -17,14 +18,18 @@ VERIFIED_PER_PANEL = 2
 TRIED_MIRRORED = 2  # Mirroring barely moves a vector, so its original is among the very nearest.
 MIN_COSINE = 0.45
 NEARLY_EQUAL_COSINE = 0.75
+# Of a picture's main words. With fewer, a photo says something else, and two graphics only share a template.
+MIN_KEPT_IN_PHOTO = 0.3
+MIN_KEPT_IN_GRAPHIC = 0.5
 
 
 class PictureHit(NamedTuple):
-    """With no `changes` it is a copy. `differences` are those in its words."""
+    """With no `changes` it is a copy. `differences` are those in its words. `is_reworded`: it claims another thing."""
 
     similarity: float
     changes: Sequence[Change] = ()
     differences: Sequence[dict[str, str]] = ()
+    is_reworded: bool = False
 
 
 class Candidate(NamedTuple):
@@ -90,18 +95,9 @@ class PictureFinder:
                 continue
             count -= 1
             number = stored["picture"]
-            if number not in hits:
-                known = Region(open_thumbnail(stored["thumbnail"]), tuple(json.loads(stored["box"])), stored["corners"])
-                found = overlay(candidate.region, known, place < mirrorings, candidate.cosine >= NEARLY_EQUAL_COSINE)
-                if found and number == own_number:
-                    hits[number] = PictureHit(1.0)
-                elif found:
-                    ours = Side(picture.thumbnail, picture.reading.lines)
-                    theirs = Side(known.thumbnail, from_json(stored["lines"]))
-                    changes = changes_between(ours, theirs, found.transform)
-                    differences = changed_picture_words(ours.lines, theirs.lines) if changes else []
-                    hits[number] = PictureHit((found.agreement + candidate.cosine) / 2, changes, differences)
-            if number in hits:
+            hit = hits.get(number) or _compare(picture, candidate, stored, place < mirrorings, number == own_number)
+            if hit:
+                hits[number] = hit
                 matched.append(candidate)
             elif matched:
                 misses_since_a_match += 1
@@ -110,6 +106,26 @@ class PictureFinder:
     def _with_label(self, candidates: list[Candidate], label: str) -> list[Candidate]:
         numbers = self.pictures.regions_with_label([candidate.stored_region for candidate in candidates], label)
         return [candidate for candidate in candidates if candidate.stored_region in numbers]
+
+
+def _compare(
+    picture: DescribedPicture, candidate: Candidate, stored: Row, may_be_mirrored: bool, is_same_file: bool
+) -> PictureHit | None:
+    known = Region(open_thumbnail(stored["thumbnail"]), tuple(json.loads(stored["box"])), stored["corners"])
+    found = overlay(candidate.region, known, may_be_mirrored, candidate.cosine >= NEARLY_EQUAL_COSINE)
+    if not found:
+        return None
+    similarity = (found.agreement + candidate.cosine) / 2
+    ours, theirs = picture.reading.lines, from_json(stored["lines"])
+    sides = Side(picture.thumbnail, ours), Side(known.thumbnail, theirs)
+    changes = [] if is_same_file else changes_between(*sides, found.transform)
+    if not changes:
+        return PictureHit(similarity)
+    are_graphics = candidate.region.is_graphic and known.is_graphic
+    if are_graphics and max(kept_share(theirs, ours), kept_share(ours, theirs)) < MIN_KEPT_IN_GRAPHIC:
+        return None
+    is_reworded = bool(main_words(ours)) and kept_share(theirs, ours) < MIN_KEPT_IN_PHOTO
+    return PictureHit(similarity, changes, changed_picture_words(ours, theirs), is_reworded)
 
 
 def _candidates(pairs: list[Pair], regions: list[Region]) -> list[Candidate]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..claims.generic_words import is_distinctive
 from ..claims.texts import Text
-from ..claims.words import is_unspaced
+from ..claims.words import is_unspaced, terms_of
 
 Frame = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the picture's width and height
 
@@ -56,6 +56,13 @@ def main_words(lines: Sequence[Line]) -> str:
     ]
     words = "\n".join(map(_joined, main))
     return words if _is_claim(words) else ""
+
+
+def kept_share(lines: Sequence[Line], others: Sequence[Line]) -> float:
+    """How many of the main words of these lines the others have too. All, if there are no main words."""
+    terms = set(terms_of(Text(main_words(lines)).plain))
+    kept = terms.intersection(terms_of(Text(all_words(others)).plain))
+    return len(kept) / len(terms) if terms else 1.0
 
 
 def _paragraphs(lines: Sequence[Line]) -> list[list[Line]]:

@@ -64,10 +64,6 @@ class PictureStore:
         query = f"SELECT {columns} FROM album_pictures JOIN pictures ON number = picture WHERE album = ? ORDER BY place"
         return self.db.rows(query, album) if album else []
 
-    def claims_in(self, album: int | None) -> list[Row]:
-        """For each of its pictures, its "number", its "claim" and that claim's "words"."""
-        return self.in_album(album, "number, claim, (SELECT text FROM claims WHERE claims.number = claim) AS words")
-
     def own_claims(self, pictures: Iterable[int]) -> list[int]:
         """The claims of these pictures that are no verdict's text as well."""
         query = f"""SELECT claim FROM pictures WHERE number IN {_LISTED}

@@ -50,7 +50,8 @@ def read_verdicts(
     Embedded pictures last as long as the corpus. `label` is for a whole table. With `replace`, a later row may take
     an earlier one's id for another post.
     """
-    corpus = _read_rows(dataclasses.replace(table, roles=VERDICT_ROLES), labels, label)
+    table.roles = VERDICT_ROLES
+    corpus = _read_rows(table, labels, label)
     dates = TimeColumn(row.time for row in corpus.rows)
     readable = hash_pictures(picture for row in corpus.rows for picture in row.columns["images"])
     by_id: dict[str, tuple[str, Verdict]] = {}
