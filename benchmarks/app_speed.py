@@ -52,7 +52,9 @@ def report_marks(name: str, page: Page, count: int) -> None:
         times.append(page.evaluate(MARK_AND_TIME, "fr"[number % 2]))
         time.sleep(0.5)
     for column, step in zip(np.transpose(times), ("next post", "saved"), strict=True):
-        print(f"{name}, {step}: median {np.median(column):.0f} ms, slowest of {count} {column.max():.0f} ms", flush=True)
+        print(
+            f"{name}, {step}: median {np.median(column):.0f} ms, slowest of {count} {column.max():.0f} ms", flush=True
+        )
 
 
 def main() -> None:

@@ -46,20 +46,17 @@ def _by_result(result: Result | None) -> tuple[str, str, str]:
     label = result["label"]
     evidence = result["evidence"]
     if not result["unsure"] and evidence:
-        return label, f"Known {label}: no check is needed", f"It {_standing(_first_with(label, evidence))}."
+        deciding = next(entry for entry in evidence if entry["label"] == label)
+        return label, f"Known {label}: no check is needed", f"It {_standing(deciding)}."
     if not result["unsure"]:
         return label, f"Very likely {label}", "The model has seldom been wrong at this score. It has checked no facts."
     if evidence:
-        why = f"It {_standing(_first_with(label, evidence))}."
+        why = f"It {_standing(evidence[0])}."
         if {"fake", "real"} <= {entry["label"] for entry in evidence}:
             why += " The verdicts that it matches disagree."
         return "unsure", "Check it against the earlier verdict", why
     chance = f"{result['fake_probability']:.0%}"
     return "unsure", "Check it", f"No earlier verdict matches it. The model guesses at a {chance} chance of fake."
-
-
-def _first_with(label: str, evidence: list[dict[str, Any]]) -> dict[str, Any]:
-    return next((entry for entry in evidence if entry["label"] == label), evidence[0])
 
 
 def _standing(entry: dict[str, Any]) -> str:

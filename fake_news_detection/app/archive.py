@@ -13,6 +13,7 @@ from modeling_shared.posts.labels import LabelReader
 
 from .actions import Actions
 from .desk import Desk
+from .tables import without_flags
 
 PAGE = 30
 SIMILAR = 5
@@ -81,7 +82,7 @@ class Archive:
                     self.memory.add(step, by=reviewer)
         remarks = [f"{origin} was left out: {reason}" for origin, reason in report.left_out]
         remarks += [f"{count:,} rows {remark}" for remark, count in report.notes.items()]
-        return {"changed": len(changes), "unchanged": unchanged, "remarks": remarks}
+        return {"changed": len(changes), "unchanged": unchanged, "remarks": list(map(without_flags, remarks))}
 
     def _shown(self, ids: list[str]) -> list[dict[str, Any]]:
         return [_without_pictures(verdict) for verdict in map(self.memory.get, ids) if verdict]

@@ -74,8 +74,9 @@ class Queues:
         return self.db.column("SELECT count(*) FROM queue_rows WHERE queue = ? AND is_unranked", queue)[0]
 
     def outline(self, queue: int) -> list[list[Any]]:
-        """For each row, what never changes: the first row of its group, its post's key and the start of its text."""
-        return self._each_row(queue, f"first_of_group, post_key, substr(text, 1, {EXCERPT_CHARACTERS})")
+        """For each row, what never changes: the first row of its group, its key, how its text starts, and a picture."""
+        excerpt = f"substr(text, 1, {EXCERPT_CHARACTERS})"
+        return self._each_row(queue, f"first_of_group, post_key, {excerpt}, json_extract(pictures, '$[0]')")
 
     def states(self, queue: int) -> list[tuple[float | None, str]]:
         """For each row its risk, and "marked fake", "known real", "fake", "unsure", "waiting" or the like."""

@@ -1,5 +1,6 @@
 """A table whose pictures were uploaded with it, and a first look at its columns."""
 
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -76,6 +77,13 @@ def opened(table: Upload, uploads: Uploads) -> Iterator[Path]:
             yield shutil.copyfile(uploads.path(table.digest), Path(folder, name))
         except TableError as error:
             raise TableError(Path(error.path.name), error.cause, error.edit) from None
+        except ValueError as error:
+            raise ValueError(without_flags(str(error))) from None
+
+
+def without_flags(message: str) -> str:
+    """Less its last clauses, where they offer a flag of the command line."""
+    return re.sub(r"; [^;]* --[a-z].*", "", message)
 
 
 def preview(path: Path) -> dict[str, Any]:

@@ -87,8 +87,9 @@ def _in_tone_of(ours: np.ndarray, theirs: np.ndarray, inside: np.ndarray) -> np.
     inputs = terms[sample].astype(np.float64)
     before, after = theirs.reshape(-1, 3)[sample], ours.reshape(-1, 3)[sample]
     targets = after
-    is_used = np.ones(len(sample), bool)
+    errors = np.abs(after - before).max(1)
     for _ in range(4):
+        is_used = errors <= 4 * np.median(errors) + 6
         used = inputs[is_used]
         # The penalty keeps the colours that few pixels have as they were, and so a pasted patch stands out.
         penalty = 1e-6 * len(used) * np.eye(terms.shape[1])
@@ -97,7 +98,6 @@ def _in_tone_of(ours: np.ndarray, theirs: np.ndarray, inside: np.ndarray) -> np.
         errors = np.abs(unclipped.clip(0, 255) - after).max(1)
         # A colour that is burnt out, as the fit expects, may be as far beyond white or black as it likes.
         targets = np.where(np.abs(after - 127.5) > 122, after + unclipped - unclipped.clip(0, 255), after)
-        is_used = errors <= 4 * np.median(errors) + 6
     return (theirs + (terms @ weights.astype(np.float32)).reshape(theirs.shape)).clip(0, 255)
 
 

@@ -24,7 +24,7 @@ export function learningScreen(screen) {
     return div(
       "card form",
       el("h2", {}, "Learning from your marks"),
-      el("p", {}, `Your desk has marked ${count(marks.fake)} posts fake and ${count(marks.real)} real.`),
+      el("p", {}, `Your desk's marks: ${count(marks.fake)} fake and ${count(marks.real)} real.`),
       hint(isTooFew ? `It takes at least ${needed} of each.` : "Nothing changes until you choose the new model."),
       hint("The model learns the posts that you mark, so mark some from the bottom of a queue too."),
       start,

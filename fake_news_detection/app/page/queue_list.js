@@ -12,10 +12,11 @@ export function stateBadge(row) {
   return badge(["fake", "real"].includes(row.state) ? row.state : "unsure", words ?? percent(row.risk));
 }
 
-export function lineOf(row, isChosen, copies, choose) {
-  const text = el("span", { className: "excerpt", dir: "auto" }, row.text || "(no text)");
+export function lineOf(row, isChosen, copies, choose, hasPicture = false) {
+  const text = el("span", { className: "excerpt", dir: "auto" }, row.text || (row.picture ? "(a picture)" : "(no text)"));
   const size = copies > 1 && el("span", { className: "hint" }, `×${count(copies)}`);
-  const line = button([stateBadge(row), text, size], () => choose(row), `line${isDone(row) ? " done" : ""}`);
+  const picture = hasPicture && row.picture && el("img", { src: `api/uploads/${row.picture}`, alt: "", loading: "lazy" });
+  const line = button([stateBadge(row), picture, text, size], () => choose(row), `line${isDone(row) ? " done" : ""}`);
   line.ariaCurrent = String(isChosen);
   line.dataset.row = row.number;
   return line;

@@ -14,7 +14,7 @@ export class Queue {
 
   constructor(number, { name, rows, place }) {
     Object.assign(this, { number, name, place, revision: "", unranked: 0, changes: 0, groups: [] });
-    this.rows = rows.map(([first, key, text], index) => ({ number: index + 1, first, key, text }));
+    this.rows = rows.map(([first, key, text, picture], index) => ({ number: index + 1, first, key, text, picture }));
   }
 
   // Resolves to whether anything has changed.

@@ -11,7 +11,7 @@ export function adviceView(view) {
 }
 
 export function postView(view) {
-  const boxes = view.checks.find((check) => check.boxes?.length)?.boxes ?? [];
+  const boxes = boxedCheck(view)?.boxes ?? [];
   const pictures = view.pictures.map((digest, place) => pictureView(digest, boxes.filter((box) => box.image === place)));
   const words = view.result?.image_text;
   return div("post", view.text && userText(view.text), div("pictures", pictures), words && fold("Words in its picture", userText(words)));
@@ -19,11 +19,12 @@ export function postView(view) {
 
 // `onChange` runs after a verdict was removed.
 export function reasonsView(view, onChange) {
-  const more = view.checks.slice(CHECKS_SHOWN);
+  const checks = view.checks.map((check) => checkView(check, check === boxedCheck(view)));
+  const more = checks.slice(CHECKS_SHOWN);
   return [
     view.verdicts.map((verdict) => ownVerdictView(verdict, onChange)),
-    view.checks.slice(0, CHECKS_SHOWN).map(checkView),
-    more.length > 0 && fold(`${more.length} more verdicts`, more.map(checkView)),
+    checks.slice(0, CHECKS_SHOWN),
+    more.length > 0 && fold(`${more.length} more verdicts`, more),
     view.result?.warnings.map(hint),
     view.result && !view.result.error && fold("What the model saw", modelView(view.result)),
     view.cells && fold("The row's other cells", table(Object.entries(view.cells).map(([name, cell]) => [name, asText(cell)]))),
@@ -62,8 +63,11 @@ function ownVerdictView(verdict, onChange) {
   return div("card own", div("row", heading, removal), verdict.note && userText(verdict.note), link(verdict.link));
 }
 
-function checkView(check) {
-  const isChanged = check.boxes?.some((box) => box.change !== "reframed");
+// The one whose changes are drawn on the post's pictures.
+const boxedCheck = (view) => view.checks.find((check) => check.boxes?.length);
+
+function checkView(check, isBoxed) {
+  const isChanged = isBoxed && check.boxes.some((box) => box.change !== "reframed");
   const details = div(
     "grow",
     div("row", verdictBadge(check), hint(joined(check.publisher ?? check.added_by, check.date))),

@@ -116,9 +116,12 @@ export class Review {
   renderGroup(isFollowing) {
     const { posts } = this.row.group;
     this.group.hidden = posts.length < 2;
-    this.groupTitle.textContent = `${posts.length} posts with a similar text or picture`;
+    const files = new Set(posts.map((row) => row.picture).filter(Boolean)).size;
+    const warning = files > 1 ? `, with ${files} picture files that may differ` : "";
+    this.groupTitle.textContent = `${posts.length} similar posts${warning}`;
     const choose = (row) => this.choose(row);
-    update(this.members, (this.group.hidden ? [] : posts).map((row) => lineOf(row, row.key === this.row.key, row.twins.length, choose)));
+    const lines = posts.map((row) => lineOf(row, row.key === this.row.key, row.twins.length, choose, true));
+    update(this.members, this.group.hidden ? [] : lines);
     if (isFollowing) keepInView(this.members);
     const open = this.openInGroup().length;
     ["fake", "real"].forEach((label, place) => (this.groupButtons[place].textContent = `Mark all ${open} ${label}`));
