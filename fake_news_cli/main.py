@@ -22,6 +22,7 @@ COMMANDS = {
     "memory": "add, search, remove, list or export the verdicts that posts are matched to",
     "app": "serve the review app",
     "push": "upload a checkpoint or a dataset to the Hub",
+    "export": "write a checkpoint as an ONNX graph",
     "download": "fetch all that a checkpoint needs to run offline",
     "cache": "show or clear the cache of encoded features",
 }

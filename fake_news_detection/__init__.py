@@ -1,6 +1,8 @@
 """Importing this package registers the "fake-news-detection" task and the Auto classes."""
 
-from transformers import AutoConfig, AutoModel, AutoProcessor
+import logging
+
+from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
 from fake_news_memory.memory import Memory
@@ -19,6 +21,7 @@ from .checkpoints import BUNDLED_FOLDER
 from .evaluation import METRICS
 
 __all__ = [
+    "BUNDLED_FOLDER",
     "METRICS",
     "FakeNewsPipeline",
     "GLPNLLMConfig",
@@ -35,7 +38,12 @@ __all__ = [
 for _model in (LLMMRDModel, GLPNLLMModel, HMCANModel):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
+    AutoModelForSequenceClassification.register(_model.config_class, _model)
     AutoProcessor.register(_model.config_class, PostProcessor)
 PIPELINE_REGISTRY.register_pipeline(
     TASK, FakeNewsPipeline, pt_model=AutoModel, default={"model": (str(BUNDLED_FOLDER), None)}, type="multimodal"
+)
+# transformers warns that a task's default model may change on the Hub. Ours is in this package.
+logging.getLogger("transformers.pipelines").addFilter(
+    lambda record: f"defaulted to {BUNDLED_FOLDER}" not in record.getMessage()
 )

@@ -43,8 +43,9 @@ def read_metrics(name: str) -> dict[str, Any]:
         return {}
 
 
-def load_model(name: str) -> DetectorModel:
-    return AutoModel.from_pretrained(locate(name), config=load_config(name), trust_remote_code=False)
+def load_model(name: str, lazy_pictures: bool = False) -> DetectorModel:
+    options = {"config": load_config(name), "trust_remote_code": False, "lazy_pictures": lazy_pictures}
+    return AutoModel.from_pretrained(locate(name), **options)
 
 
 def load_pipeline(name: str, device: str | None = None, **options: Any) -> FakeNewsPipeline:
@@ -52,7 +53,7 @@ def load_pipeline(name: str, device: str | None = None, **options: Any) -> FakeN
         torch.empty(0, device=device)
     except (RuntimeError, AssertionError) as error:
         raise ValueError(f"the device {device!r} cannot be used: {error}") from None
-    model = load_model(name)
+    model = load_model(name, lazy_pictures=True)
     if device:  # Among several processes, a pipeline ignores its `device` and follows the model.
         model.to(device)
     return FakeNewsPipeline(model=model, task=TASK, device=device, **options)

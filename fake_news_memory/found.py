@@ -19,8 +19,9 @@ MAX_EVIDENCE = 10
 
 @dataclass
 class FoundForPicture:
-    """One of the post's pictures: its words, and the stored pictures and claims that it matches."""
+    """One of the post's pictures: all of its words, those searched for, and the pictures and claims that match."""
 
+    image_text: str = ""
     words: Text = field(default_factory=lambda: Text(""))
     pictures: dict[int, PictureHit] = field(default_factory=dict)
     claims: dict[int, TextHit] = field(default_factory=dict)
@@ -45,7 +46,7 @@ class Found:
 
     @property
     def image_text(self) -> str | None:
-        return joined_words(picture.words.written for picture in self.pictures)
+        return joined_words(picture.image_text for picture in self.pictures)
 
     def matches(self) -> list[Match]:
         query = Query(self.text, bool(self.pictures), self.is_disputing, bool(self.image_text))

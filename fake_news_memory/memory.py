@@ -109,6 +109,10 @@ class Memory:
                 entries.setdefault(row["id"], describe_unmatched(row, 0.0, "image" if post.pictures else "text"))
         return list(entries.values())[:k]
 
+    def __reduce__(self) -> tuple[type, tuple[object, ...]]:
+        """Another process opens the folder anew."""
+        return type(self), (self.folder, False)
+
     def __len__(self) -> int:
         return len(self.store)
 

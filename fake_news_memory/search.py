@@ -9,7 +9,6 @@ from torch import Tensor
 from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post_error import PostError
 
-from .claims.generic_words import is_distinctive
 from .claims.judging import Judge
 from .claims.reading import ClaimReader, TextHit
 from .claims.texts import Text
@@ -17,7 +16,7 @@ from .encoders import MemoryEncoders
 from .found import MAX_EVIDENCE, Found, FoundForPicture
 from .pictures.describing import Described, DescribedPicture
 from .pictures.finding import PictureFinder
-from .pictures.lines import all_words
+from .pictures.lines import all_words, searched_words
 from .posts import WrittenPost
 from .store.verdict_store import VerdictStore
 
@@ -47,9 +46,8 @@ class MemorySearch:
 
     def encode(self, posts: Sequence[WrittenPost]) -> Encoded:
         pictures = self.encoders.describe((picture for post in posts for picture in post.pictures), to_look_up=True)
-        read = [Text(all_words(one.reading.lines)) for one in pictures.values() if isinstance(one, DescribedPicture)]
-        texts = {text.written: text for text in read if is_distinctive(text.words)}
-        texts |= {post.text: Text(post.text) for post in posts}
+        read = [searched_words(one.reading.lines) for one in pictures.values() if isinstance(one, DescribedPicture)]
+        texts = {text: Text(text) for text in (*read, *(post.text for post in posts))}
         vectors = self.encoders.embed_texts(part for text in texts.values() for part in text.parts)
         return Encoded(texts, vectors, pictures)
 
@@ -91,10 +89,10 @@ class MemorySearch:
         described = encoded.pictures[picture]
         if isinstance(described, PostError):
             return FoundForPicture()
-        written = all_words(described.reading.lines)
-        found = FoundForPicture(encoded.texts.get(written) or Text(written))
+        lines = described.reading.lines
+        found = FoundForPicture(all_words(lines), encoded.texts[searched_words(lines)])
         found.pictures = self.pictures.matching(described, picture.digest)
-        if is_distinctive(found.words.words):
+        if found.words.written:
             found.claims = self.claims.hits(found.words, encoded.vectors)
             # Two matching pictures' words have been compared already, and need no judge.
             for claim in self.store.pictures.own_claims(found.pictures):

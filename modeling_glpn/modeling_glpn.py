@@ -15,7 +15,7 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 from .configuration_glpn import GLPNLLMConfig
 from .masked_loss import Masking, network_loss
 from .networks import FCN, make_network
-from .node_inputs import MODALITIES, embeddings_of, extras_of, pop_extra_inputs, vector_per_post
+from .node_inputs import MODALITIES, embeddings_of, extras_of, posts_of_columns, vector_per_post
 from .pseudo_labels import most_confident
 from .similarity import VectorIndex
 from .training_graph import NewPosts, TrainingGraph
@@ -55,6 +55,7 @@ class GLPNLLMModel(DetectorModel):
     """
 
     config_class = GLPNLLMConfig
+    output_class = GLPNLLMOutput
     has_graph = True
 
     def __init__(self, config: GLPNLLMConfig) -> None:
@@ -83,30 +84,31 @@ class GLPNLLMModel(DetectorModel):
             self._projections = None
         return super().train(mode)
 
-    def forward(
+    def classify(
         self,
-        labels: Tensor | None = None,
-        features: dict[str, Tokens] | None = None,
+        features: dict[str, Tokens],
+        labels: Tensor | None,
         transductive: bool = False,
         pseudo_label_share: float | None = None,
         masking: Masking | None = None,
-        **inputs: Tensor,
+        **columns: Tensor,
     ) -> GLPNLLMOutput:
         """Score new posts, or with `masking` take a training step's loss.
 
         Args:
-            labels: (posts,): 0 real, 1 fake, -1 unlabelled. They are targets, and never enter the graph.
-            features: the encoders' outputs, in place of the processor's `inputs`.
+            labels: they are targets, and never enter the graph.
             pseudo_label_share: in place of the config's.
             masking: take the loss of a training step on the graph's own posts instead.
-            inputs: may also hold `node_features` (posts, feature_size), and `pseudo_label` and `pseudo_confidence`.
+            columns: may hold `node_features` (posts, feature_size), and `pseudo_label` and `pseudo_confidence`.
         """
         if masking is not None:
             return GLPNLLMOutput(loss=self._masked_loss(masking))
         # Which posts are linked must not depend on the precision that training happens to use.
         with torch.autocast(self.device.type, enabled=False):
-            if features is None:
-                features = self._read_inputs(inputs)
+            if posts := posts_of_columns(columns, self.config):
+                features = features | collate(
+                    [self.read_extras(post, transductive=True) for post in posts], self.device
+                )
             return self._score(features, labels, transductive, self.config.trusted_share(pseudo_label_share))
 
     def node_features(self, vectors: Tensor, embedding_ids: Tensor, custom: Tensor | None) -> Tensor:
@@ -147,13 +149,9 @@ class GLPNLLMModel(DetectorModel):
             "A text's gist or a picture's subject can be recovered from those."
         )
 
-    def _read_inputs(self, inputs: dict[str, Tensor]) -> dict[str, Tokens]:
-        posts = pop_extra_inputs(inputs, self.config)
-        features = self.features_of_batch(**inputs)
-        if posts:
-            extras = [self.read_extras(post, transductive=True) for post in posts]
-            features |= collate(extras, self.device)
-        return features
+    def features_of_batch(self, *args: Any, **inputs: Any) -> dict[str, Tokens]:
+        with torch.autocast(self.device.type, enabled=False):  # As in `classify`.
+            return super().features_of_batch(*args, **inputs)
 
     def _score(
         self, features: dict[str, Tokens], labels: Tensor | None, transductive: bool, trusted_share: float
@@ -181,10 +179,7 @@ class GLPNLLMModel(DetectorModel):
             new = new._replace(links=VectorIndex(vectors).links(threshold))
             logits = self._attach(new, projected, one_hot)
 
-        loss = None
-        if labels is not None:
-            targets = torch.as_tensor(labels).to(logits.device, torch.long)
-            loss = cross_entropy(logits, targets, self.config).mean()
+        loss = None if labels is None else cross_entropy(logits, labels, self.config).mean()
         calibrated = self.calibrated_outputs(logits, features)
         return GLPNLLMOutput(loss=loss, linked=linked, pooler_output=projected, **calibrated)
 

@@ -49,13 +49,12 @@ def extras_of(post: Mapping[str, Any], config: GLPNLLMConfig, transductive: bool
     return extras
 
 
-def pop_extra_inputs(inputs: dict[str, Tensor], config: GLPNLLMConfig) -> list[dict[str, Any]]:
-    """Remove the inputs that are not the processor's, and return them as the columns of each post."""
+def posts_of_columns(inputs: dict[str, Tensor], config: GLPNLLMConfig) -> list[dict[str, Any]]:
+    """The model's inputs that are not the processor's, as the cells of each post."""
+    if unknown := inputs.keys() - {"node_features", "pseudo_label", "pseudo_confidence"}:
+        raise TypeError(f"unexpected model inputs: {', '.join(sorted(unknown))}")
     column_of = {"node_features": config.feature_column or "node_features"}
-    columns = {}
-    for name in ("node_features", "pseudo_label", "pseudo_confidence"):
-        if name in inputs:
-            columns[column_of.get(name, name)] = torch.as_tensor(inputs.pop(name)).tolist()
+    columns = {column_of.get(name, name): torch.as_tensor(values).tolist() for name, values in inputs.items()}
     return [dict(zip(columns, cells, strict=True)) for cells in zip(*columns.values(), strict=True)]
 
 

@@ -41,15 +41,7 @@ class HMCANModel(DetectorModel):
         self.classifier = nn.Sequential(nn.Dropout(config.dropout), nn.Linear(size, 2))
         self.post_init()
 
-    def forward(
-        self, labels: Tensor | None = None, features: dict[str, Tokens] | None = None, **inputs: Tensor
-    ) -> DetectorOutput:
-        """Score posts, and with `labels` (0 real, 1 fake, -1 unlabelled) take the loss.
-
-        `features` are the encoders' outputs, in place of the processor's `inputs`.
-        """
-        if features is None:
-            features = self.features_of_batch(**inputs)
+    def classify(self, features: dict[str, Tokens], labels: Tensor | None) -> DetectorOutput:
         alpha = self.config.text_first_share
         (regions,) = self._project(features, "image", groups=1)
         read_regions = self.image_first.read_alone(regions) if regions else None
@@ -63,9 +55,7 @@ class HMCANModel(DetectorModel):
             contexts.append(torch.stack(terms).sum(0))
         hidden = self.hidden(torch.cat(contexts, dim=1))
         logits = self.classifier(hidden)
-        loss = None
-        if labels is not None:
-            loss = cross_entropy(logits, torch.as_tensor(labels, device=logits.device), self.config).mean()
+        loss = None if labels is None else cross_entropy(logits, labels, self.config).mean()
         return DetectorOutput(loss=loss, pooler_output=hidden, **self.calibrated_outputs(logits, features))
 
     def explain(self, output: Any) -> list[dict[str, Any]]:

@@ -51,6 +51,7 @@ class LLMMRDModel(DetectorModel):
     """
 
     config_class = LLMMRDConfig
+    output_class = LLMMRDOutput
 
     def __init__(self, config: LLMMRDConfig) -> None:
         super().__init__(config)
@@ -74,23 +75,12 @@ class LLMMRDModel(DetectorModel):
         )
         self.post_init()
 
-    def forward(
-        self,
-        labels: Tensor | None = None,
-        features: dict[str, Tokens] | None = None,
-        teacher: dict[str, Tensor] | None = None,
-        **inputs: Tensor,
+    def classify(
+        self, features: dict[str, Tokens], labels: Tensor | None, teacher: dict[str, Tensor] | None = None
     ) -> LLMMRDOutput:
-        """Score posts, and with `labels` take the loss.
-
-        Args:
-            labels: (posts,): 0 real, 1 fake, -1 unlabelled.
-            features: the encoders' outputs, in place of the processor's `inputs`.
-            teacher: for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), NaN where a post
-                has none. They are targets of the loss, and never reach the logits.
+        """`teacher` has, for each view, the standardised reasoning embeddings f'_v (posts, teacher_size), with NaN
+        where a post has none. They are targets of the loss, and never reach the logits.
         """
-        if features is None:
-            features = self.features_of_batch(**inputs)
         views, present = self._read_views(features)
         corrections = self.calibration(views).where(present[..., None], 0)
         calibrated = views + corrections
@@ -101,7 +91,6 @@ class LLMMRDModel(DetectorModel):
 
         loss = losses = None
         if labels is not None:
-            labels = torch.as_tensor(labels, device=logits.device)
             final = cross_entropy(logits, labels, self.config).mean()
             branch = branch_loss(view_logits, labels, present, self.config)
             distillation = self._distillation_losses(calibrated, corrected_logits, present, labels, teacher or {})

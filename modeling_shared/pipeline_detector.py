@@ -1,5 +1,6 @@
 """The "fake-news-detection" pipeline."""
 
+import copy
 from collections.abc import Iterable, Iterator, Mapping, Sized
 from dataclasses import dataclass, field
 from importlib import import_module
@@ -9,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from huggingface_hub import CommitInfo
+from PIL import Image
 from torch import Tensor
+from torch.utils.data import Dataset
 from transformers import Pipeline
 
-from .detector.modeling_detector import DetectorModel
 from .detector.reasons import unsure_reason
 from .detector.scoring import score
 from .detector.unsure_rule import Rule
@@ -22,10 +24,12 @@ from .encoders.features import FEATURES, source_of
 from .encoders.processing_post import PostProcessor
 from .posts.post import IMAGE_KEYS, LABELS, UNLABELLED, Post, images_of, with_keys
 from .posts.post_error import PostError
-from .posts.values import is_blank
+from .posts.values import is_blank, is_inline
 
 KEYS = ("id", "text", *IMAGE_KEYS, "pseudo_label", "pseudo_confidence")
-OPTIONS = ("transductive", "use_verdicts", "memory", "target_error", "fake_share")
+OPTIONS = ("transductive", "use_verdicts", "memory", "target_error", "fake_share", "max_length", "truncation")
+# Texts are always padded, and pictures decoded on every core.
+WITHOUT_EFFECT = ("padding", "num_workers", "local_files_only")
 POSTS_PER_BATCH = 128
 POSTS_PER_CPU_STEP = 32  # The student pads and copies its posts' tokens: 150 MB for a whole batch.
 
@@ -61,6 +65,9 @@ class FakeNewsPipeline(Pipeline):
         memory: a folder or a `Memory` of earlier verdicts, to match the posts to.
         target_error: the share of decided posts that may be wrong.
         fake_share: the share of fakes that the feed is expected to have.
+        top_k: as in text classification, give a list of that many {"label", "score"} for a post; None gives both.
+        truncation, max_length: False refuses a text of more tokens than that, or than the checkpoint's own limit.
+        reads_files: only when it is built. False refuses a picture's path, as a server must.
     """
 
     # The processor follows from the model's config.
@@ -68,7 +75,10 @@ class FakeNewsPipeline(Pipeline):
     _load_image_processor = _load_video_processor = False
     _opened_memory: Any = None
 
-    def __init__(self, model: DetectorModel, **kwargs: Any) -> None:
+    def __init__(self, model: Any, reads_files: bool = True, **kwargs: Any) -> None:
+        model = model.get_base_model() if hasattr(model, "get_base_model") else model  # peft's adapters are inside it.
+        model.check_calibration()
+        self.reads_files = reads_files
         kwargs["processor"] = PostProcessor.for_model(model.config, model.encoders.sources)
         super().__init__(model, **kwargs)
 
@@ -80,18 +90,21 @@ class FakeNewsPipeline(Pipeline):
         options = self._forward_params | self._sanitize_parameters(**options)[1]
         if _is_dataframe_row(inputs):
             inputs = inputs.to_dict()
-        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable):
+        if self.model.training:  # Dropout would change each score.
+            self.model.eval()
+        self.model.check_calibration(only_after_training=True)
+        if isinstance(inputs, str | bytes | Mapping) or not isinstance(inputs, Iterable | Dataset):
             result = next(self._stream([inputs], batch_size, options))
             if "error" in result:
                 raise PostError(result["error"])
-            return result
-        results = self._stream(_rows(inputs), batch_size, options)
+            return _as_asked(result, options)
+        results = (_as_asked(result, options) for result in self._stream(_rows(inputs), batch_size, options))
         return list(results) if isinstance(inputs, Sized) else results
 
-    def _sanitize_parameters(self, local_files_only: bool = False, **given: Any) -> tuple[dict, dict, dict]:
-        if unknown := given.keys() - OPTIONS:
+    def _sanitize_parameters(self, **given: Any) -> tuple[dict, dict, dict]:
+        if unknown := given.keys() - {*OPTIONS, *WITHOUT_EFFECT, "top_k"}:
             raise TypeError(f"unexpected pipeline arguments: {', '.join(unknown)}")
-        options = {name: value for name, value in given.items() if value is not None}
+        options = {name: value for name, value in given.items() if value is not None or name == "top_k"}
         if options.get("transductive") and not self.model.has_graph:
             raise ValueError("transductive scoring needs a GLPN checkpoint")
         if options.get("use_verdicts"):
@@ -129,7 +142,9 @@ class FakeNewsPipeline(Pipeline):
             yield from results
 
     def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, options: dict) -> Iterator[list[list[Job]]]:
-        store = FeatureStore(self.model, self.processor)
+        processor = copy.copy(self.processor)
+        processor.max_text_tokens = min(processor.max_text_tokens, options.get("max_length", processor.max_text_tokens))
+        store = FeatureStore(self.model, processor)
         while batch := [self.preprocess(item, **options) for item in islice(inputs, batch_size)]:
             jobs = list(chain.from_iterable(batch))
             store.fill(job.post for job in jobs if job.post)
@@ -139,9 +154,9 @@ class FakeNewsPipeline(Pipeline):
                         job.features |= store.features(job.post) | store.wording(job.post)
                 except PostError as error:
                     job.fail(error)
+            self._warn_of_truncation([job for job in jobs if job.post], processor, options.get("truncation", True))
             readable = [job for job in jobs if job.post]
             self._warn_of_gaps(readable)
-            self._warn_of_truncation(readable)
             for job, features in zip(readable, self.model.condense([job.features for job in readable]), strict=True):
                 job.features = features
             yield batch
@@ -149,7 +164,8 @@ class FakeNewsPipeline(Pipeline):
                 store.forget_oldest()
 
     def preprocess(self, item: Any, transductive: bool = False, use_verdicts: bool = False, **_: Any) -> list[Job]:
-        item = {"text": item} if isinstance(item, str) else item
+        if isinstance(item, str | Image.Image):
+            item = {"text" if isinstance(item, str) else "image": item}
         item = with_keys(item, KEYS) if isinstance(item, Mapping) else item
         job = Job(item)
         try:
@@ -158,6 +174,8 @@ class FakeNewsPipeline(Pipeline):
             if not isinstance(item, Mapping) or not item.keys() & {"text", *IMAGE_KEYS}:
                 raise PostError('a post is a string, or a dict with "text", "image" or both')
             images = images_of(item)
+            if not (self.reads_files or all(isinstance(one, Image.Image) or is_inline(str(one)) for one in images)):
+                raise PostError("an image must be base64 or a data URI here; no file is read")
             if images and not self.model.config.features_of("image"):
                 self.model.config.require_features(not is_blank(item.get("text")), True)
                 job.warnings.append("this checkpoint was trained without pictures, and ignores the image")
@@ -183,7 +201,8 @@ class FakeNewsPipeline(Pipeline):
             job.result.update(fake_probability=probability, unsure=bool(answers.unsure[i]))
             has_verdict = job.verdict[0] != UNLABELLED
             threshold = float(rule.threshold(has_verdict))
-            job.result["unsure_reason"] = unsure_reason(threshold, answers.unfamiliar[i]) if answers.unsure[i] else None
+            reason = unsure_reason(threshold, answers.unfamiliar[i], self.model.config.is_calibrated)
+            job.result["unsure_reason"] = reason if answers.unsure[i] else None
             job.result.update(unfamiliar=answers.unfamiliar[i], **explanations[i])
             if "wording" in job.features and self.model.config.wording_share:
                 job.result["wording"] = {"fake_probability": wording[i]}
@@ -222,20 +241,30 @@ class FakeNewsPipeline(Pipeline):
             elif has_text and not reads_text:
                 job.warnings.append("this checkpoint ignores the text")
 
-    def _warn_of_truncation(self, jobs: list[Job]) -> None:
+    def _warn_of_truncation(self, jobs: list[Job], processor: PostProcessor, may_cut: bool | str) -> None:
         sources = {name: source_of(name, self.model.config.encoders) for name in self.model.config.features_of("text")}
         for source in dict.fromkeys(sources.values()):
-            readers = [job for job in jobs if source in map(sources.get, job.features)]
-            are_cut = self.processor.too_long(source, [job.post.text for job in readers if job.post])
-            limit = self.processor.token_limit(source)
+            readers = [job for job in jobs if job.post and source in map(sources.get, job.features)]
+            are_cut = processor.too_long(source, [job.post.text for job in readers if job.post])
+            limit = processor.token_limit(source)
             for job in compress(readers, are_cut):
                 job.warnings.append(f"text truncated to {limit} tokens for the {FEATURES[source].encoder} encoder")
+                if may_cut in (False, "do_not_truncate"):
+                    job.fail(PostError(f"the text has over {limit} tokens, and truncation is off"))
 
     def save_pretrained(self, save_directory: str | PathLike, **kwargs: Any) -> None:
         self.model.save_pretrained(save_directory, **kwargs)
 
     def push_to_hub(self, repo_id: str, **kwargs: Any) -> CommitInfo:
         return self.model.push_to_hub(repo_id, **kwargs)
+
+
+def _as_asked(result: Result, options: dict[str, Any]) -> Result | list[Result]:
+    if "top_k" not in options or "error" in result:
+        return result
+    (other,) = set(LABELS) - {result["label"]}
+    scores = {result["label"]: result["score"], other: 1 - result["score"]}
+    return [{"label": label, "score": score} for label, score in scores.items()][: options["top_k"]]
 
 
 def _is_dataframe_row(inputs: Any) -> bool:
@@ -246,7 +275,9 @@ def _is_dataframe_row(inputs: Any) -> bool:
 def _rows(inputs: Any) -> Iterable[Any]:
     if hasattr(inputs, "iterrows"):  # A DataFrame iterates over its column names, which would be scored as posts.
         return inputs.to_dict("records")
-    image: Any = (getattr(inputs, "features", None) or {}).get("image")
+    if not isinstance(inputs, Iterable):  # Such as a KeyDataset.
+        return (inputs[number] for number in range(len(inputs)))
+    image: Any = (inputs.features or {}).get("image") if hasattr(inputs, "cast_column") else None
     if getattr(image, "decode", False):  # A Dataset would raise on one damaged picture, and decode every repeat.
         return inputs.cast_column("image", type(image)(decode=False))
     return inputs

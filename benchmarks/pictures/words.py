@@ -80,17 +80,23 @@ def report_drawn_claims(claims: Path, dataset: str) -> None:
 def report_screenshots(claims: Path) -> None:
     """Screenshots from one template, each of another claim. Half of them are stored, with no text."""
     rng = random.Random(1)
-    texts = rng.sample(
-        [line["statement"] for line in read_lines(claims, "liar_new") if len(line["statement"]) < 200], 200
+    texts = list(
+        dict.fromkeys(line["claim"] for line in read_lines(claims, "averitec_dev") if len(line["claim"]) < 200)
     )
+    rng.shuffle(texts)
+    stored, others = dict(enumerate(texts[:100])), texts[100:200]
     with tempfile.TemporaryDirectory() as folder:
-        memory = Memory(folder)
-        stored = dict(enumerate(texts[:100]))
-        memory.add({"id": id, "image": screenshot(None, rng, text), "label": "fake"} for id, text in stored.items())
-        cited = [any(entry["id"] == str(id) for entry in memory.match(text)) for id, text in stored.items()]
-        others = [bool(memory.match(image=screenshot(None, rng, text))) for text in texts[100:]]
-    print(f"100 claims stored as screenshots: {np.mean(cited):.3f} are cited by their text")
-    print(f"100 other claims in the same template: {np.mean(others):.3f} cite any")
+        shots, plain = Memory(Path(folder, "shots")), Memory(Path(folder, "plain"))
+        shots.add({"id": id, "image": screenshot(None, rng, text), "label": "fake"} for id, text in stored.items())
+        plain.add({"id": id, "text": text, "label": "fake"} for id, text in stored.items())
+        cited = [any(entry["id"] == str(id) for entry in shots.match(text)) for id, text in stored.items()]
+        evidence = [shots.match(image=screenshot(None, rng, text)) for text in others]
+        as_texts = [bool(plain.match(text)) for text in others]
+    print(f"{len(stored)} claims stored as screenshots: {np.mean(cited):.3f} are cited by their text")
+    for kind in ("image", "image_text"):
+        share = np.mean([any(entry["match"] == kind for entry in entries) for entries in evidence])
+        print(f"{len(others)} other claims in the same template: {share:.3f} cite any by {kind}")
+    print(f"with both sides as plain text, {np.mean(as_texts):.3f} do")
 
 
 def report_model(dataset: str, seeds: list[int]) -> None:

@@ -12,7 +12,7 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post import images_of
 from modeling_shared.posts.post_error import PostError
-from modeling_shared.posts.values import is_blank, is_url
+from modeling_shared.posts.values import is_blank, is_inline, is_url
 
 from .errors import TableError
 from .exports import undo_meta_escaping
@@ -96,7 +96,7 @@ class PostTable:
         """`cell` is one of the record's `picture_cells`."""
         if isinstance(cell, Mapping):  # As `datasets` stores one.
             cell = cell.get("bytes") or cell.get("path")
-        if not isinstance(cell, str):
+        if not isinstance(cell, str) or is_inline(cell):
             return Picture.of(cell)
         if is_url(cell):
             return self._fetch_picture(cell.strip())
@@ -107,6 +107,8 @@ class PostTable:
         cell = record.get(*self.names("image"))
         if isinstance(cell, list):
             parts = cell
+        elif isinstance(cell, str) and is_inline(cell):
+            parts = [cell]
         # Unlike Path.exists, this takes any string.
         elif isinstance(cell, str) and not os.path.exists(self._picture_folder(record) / cell.strip()):  # noqa: PTH110
             parts = _listed_names(cell)

@@ -78,7 +78,7 @@ def reasoning_widths(rows: Iterable[Row]) -> set[int]:
 
 def start_from(options: TrainingOptions, model_class: type[Model]) -> Model:
     """A model with the shape and weights of the checkpoint in `--init`, and this run's losses and dropout."""
-    model = load_model(str(options.init))
+    model = load_model(str(options.init), lazy_pictures=True)
     config = model.config
     config.update(options.settings_for(type(config)))
     type(config)(**config.to_dict())  # Only the constructor checks the values.

@@ -81,6 +81,7 @@ def calibrate(
         calibrated_share=float(np.average(targets.smoothed(), weights=targets.weights)),
         unsure_below=choose_rule(outcomes["outcomes"], start.target_error).unsure_below,
         unfamiliar_above=limits,
+        is_calibrated=True,
     )
     if start.verdicts:
         verdicts = verdicts_of(rows)

@@ -10,13 +10,15 @@ from PIL import Image
 from ..claims.texts import Text
 from ..claims.wording import changed_words
 from .differences import added_frames, altered_frames, shared_frame
-from .lines import Frame, Line, all_words
+from .lines import Frame, Line, all_words, kept_share, prose_words
 
 MAX_STRETCH = 0.02
 MIN_SCALE = 0.25  # A much smaller copy could hide a change.
 MAX_DRIFT = 0.015  # Of a corner, as a share of the side, in pictures that lie edge to edge.
 # A line that was read with less confidence often reads otherwise in a plain copy.
 SURE_CONFIDENCE = 0.95
+MIN_KEPT_IN_GRAPHIC = 0.5
+SENTENCE_WORDS = 6
 WHOLE: Frame = (0.0, 0.0, 1.0, 1.0)
 _LOOK_ALIKES = str.maketrans("oil|", "0111")
 _UNCOMPARED = regex.compile(r"[^\p{L}\p{N}\p{Sc}%]")
@@ -54,6 +56,18 @@ def changed_picture_words(new: Sequence[Line], known: Sequence[Line]) -> list[di
     """As in an entry's "differences". Lines that both pictures have are left out."""
     ours, theirs = all_words(_lacking_in(new, known)), all_words(_lacking_in(known, new))
     return changed_words(Text(ours).words, Text(theirs).words)
+
+
+def only_share_a_template(new: Sequence[Line], known: Sequence[Line]) -> bool:
+    """For two flat graphics, such as screenshots of one site: whether what they say has little in common."""
+    if max(kept_share(known, new), kept_share(new, known)) < MIN_KEPT_IN_GRAPHIC:
+        return True
+    # A short post is too little of its screenshot to be told from the site's own words, except by having changed.
+    ours, theirs = _lacking_in(new, known), _lacking_in(known, new)
+    shares_a_sentence = any(len(prose_words(line.text)) >= SENTENCE_WORDS for line in new if line not in ours)
+    our_words, their_words = ({word for line in lines for word in prose_words(line.text)} for lines in (ours, theirs))
+    fewer = min(len(our_words), len(their_words))
+    return not shares_a_sentence and fewer >= 3 and len(our_words & their_words) < MIN_KEPT_IN_GRAPHIC * fewer
 
 
 def _reworded_frames(new: Sequence[Line], known: Sequence[Line]) -> list[Frame]:

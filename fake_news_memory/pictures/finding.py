@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..store.pictures import PictureStore
 from ..store.vectors import Pair, StoredVectors
-from .changes import Change, Side, changed_picture_words, changes_between
+from .changes import Change, Side, changed_picture_words, changes_between, only_share_a_template
 from .comparing import Region, overlay
 from .describing import DescribedPicture, open_thumbnail
 from .lines import from_json, kept_share, main_words
@@ -18,9 +18,7 @@ VERIFIED_PER_PANEL = 2
 TRIED_MIRRORED = 2  # Mirroring barely moves a vector, so its original is among the very nearest.
 MIN_COSINE = 0.45
 NEARLY_EQUAL_COSINE = 0.75
-# Of a picture's main words. With fewer, a photo says something else, and two graphics only share a template.
-MIN_KEPT_IN_PHOTO = 0.3
-MIN_KEPT_IN_GRAPHIC = 0.5
+MIN_KEPT_IN_PHOTO = 0.3  # Of a stored picture's main words. With fewer, it says something else.
 
 
 class PictureHit(NamedTuple):
@@ -121,8 +119,7 @@ def _compare(
     changes = [] if is_same_file else changes_between(*sides, found.transform)
     if not changes:
         return PictureHit(similarity)
-    are_graphics = candidate.region.is_graphic and known.is_graphic
-    if are_graphics and max(kept_share(theirs, ours), kept_share(ours, theirs)) < MIN_KEPT_IN_GRAPHIC:
+    if candidate.region.is_graphic and known.is_graphic and only_share_a_template(ours, theirs):
         return None
     is_reworded = bool(main_words(ours)) and kept_share(theirs, ours) < MIN_KEPT_IN_PHOTO
     return PictureHit(similarity, changes, changed_picture_words(ours, theirs), is_reworded)

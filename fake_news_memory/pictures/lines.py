@@ -46,16 +46,23 @@ def all_words(lines: Sequence[Line]) -> str:
 
 def main_words(lines: Sequence[Line]) -> str:
     """What the picture claims, without the small print that all screenshots of one site share. It may be nothing."""
-    paragraphs = _paragraphs(lines)
-    claims = [paragraph for paragraph in paragraphs if _is_claim(_joined(paragraph))]
-    largest = max(claims or paragraphs, key=_area, default=[])
-    main = [
-        paragraph
-        for paragraph in paragraphs
-        if _area(paragraph) >= MIN_MAIN_AREA * _area(largest) and _height(paragraph) >= 0.8 * _height(largest)
-    ]
-    words = "\n".join(map(_joined, main))
+    words = "\n".join(map(_joined, _main(_paragraphs(lines))))
     return words if _is_claim(words) else ""
+
+
+def searched_words(lines: Sequence[Line]) -> str:
+    """Its main words, and any other paragraph that could be a claim."""
+    paragraphs = _paragraphs(lines)
+    main = _main(paragraphs)
+    words = "\n".join(_joined(one) for one in paragraphs if one in main or _is_claim(_joined(one)))
+    return words if is_distinctive(Text(words).words) else ""
+
+
+def prose_words(text: str) -> list[str]:
+    """Its words, unless it is a row of dates and counters."""
+    words = Text(text).words
+    without_digits = [word for word in words if not any(map(str.isdigit, word))]
+    return without_digits if len(without_digits) > 0.6 * len(words) else []
 
 
 def kept_share(lines: Sequence[Line], others: Sequence[Line]) -> float:
@@ -92,11 +99,18 @@ def _joined(paragraph: list[Line]) -> str:
     return text
 
 
+def _main(paragraphs: list[list[Line]]) -> list[list[Line]]:
+    claims = [paragraph for paragraph in paragraphs if _is_claim(_joined(paragraph))]
+    largest = max(claims or paragraphs, key=_area, default=[])
+    return [
+        paragraph
+        for paragraph in paragraphs
+        if _area(paragraph) >= MIN_MAIN_AREA * _area(largest) and _height(paragraph) >= 0.8 * _height(largest)
+    ]
+
+
 def _is_claim(text: str) -> bool:
-    """A row of dates and counters is none."""
-    words = Text(text).words
-    without_digits = [word for word in words if not any(map(str.isdigit, word))]
-    return is_distinctive(without_digits) and len(without_digits) > 0.6 * len(words)
+    return is_distinctive(prose_words(text))
 
 
 def _area(paragraph: list[Line]) -> float:

@@ -1,6 +1,5 @@
 """Read the words in a picture, with the English and Chinese models that come inside RapidOCR's package."""
 
-import os
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -89,8 +88,6 @@ class WordReader:
 
     @cached_property
     def _engine(self) -> Any:
-        # ONNX Runtime reports to its maker unless this is set before it starts.
-        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         from rapidocr import RapidOCR
 
         threads = {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()}

@@ -1,9 +1,10 @@
 """A memory's SQLite file: opened only if it is whole, and shared by threads and processes."""
 
+import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -34,19 +35,28 @@ class Database:
         is_empty_folder = self.file.parent.is_dir() and not any(self.file.parent.iterdir())
         if not (create or is_empty_folder or self.file.is_file()):
             raise FileNotFoundError(f"{folder} is not a memory; start one with `fake-news memory add`")
-        self._lock = threading.RLock()
         with self._explained():
             if not self.file.exists():
                 self._create()
-            self.connection = sqlite3.connect(
-                self.file.as_uri(), WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
-            )
-            self.connection.row_factory = sqlite3.Row
-            # A rollback journal, not WAL: what is removed then lingers in no other file.
-            self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
-            self.connection.execute(f"PRAGMA cache_size = -{CACHE_KIBIBYTES}")
+            self._connect()
         self._check_whole()
         self._bring_up_to_date()
+
+    def _connect(self) -> None:
+        self._process = os.getpid()
+        self._lock = threading.RLock()
+        self.connection = sqlite3.connect(
+            self.file.as_uri(), WAIT_SECONDS, isolation_level=None, check_same_thread=False, uri=True
+        )
+        self.connection.row_factory = sqlite3.Row
+        # A rollback journal, not WAL: what is removed then lingers in no other file.
+        self.connection.executescript("PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+        self.connection.execute(f"PRAGMA cache_size = -{CACHE_KIBIBYTES}")
+
+    def _own_lock(self) -> AbstractContextManager[bool]:
+        if self._process != os.getpid():  # SQLite's locks do not cross a fork, so a connection must not.
+            self._connect()
+        return self._lock
 
     def close(self) -> None:
         self.connection.close()
@@ -54,12 +64,12 @@ class Database:
     @contextmanager
     def transaction(self, writing: bool = False) -> Iterator[None]:
         """What is read in this block is of one moment, and what is written is kept whole or not at all."""
-        with self._lock, self._explained(), self.connection:
+        with self._own_lock(), self._explained(), self.connection:
             self.connection.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
-        with self._lock, self._explained():
+        with self._own_lock(), self._explained():
             return self.connection.execute(query, values).fetchall()
 
     def column(self, query: str, *values: object) -> list:

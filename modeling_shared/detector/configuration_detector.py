@@ -46,6 +46,7 @@ class DetectorConfig(PreTrainedConfig):
     unsure_below: float = Calibration.unsure_below
     unfamiliar_above: dict[str, list[float]] = field(default_factory=dict)
     verdicts: dict[str, Any] | None = None
+    is_calibrated: bool = Calibration.is_calibrated
     trust_shapes: dict[str, list[int]] = field(default_factory=dict)
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -98,7 +99,8 @@ class DetectorConfig(PreTrainedConfig):
         return self.model_module.rpartition(".")[2]
 
     def to_dict(self) -> dict[str, Any]:
-        classes = {"AutoConfig": type(self).__name__, "AutoModel": self.model_class}
+        classes = dict.fromkeys(["AutoModel", "AutoModelForSequenceClassification"], self.model_class)
+        classes["AutoConfig"] = type(self).__name__
         return super().to_dict() | {
             "format_version": FORMAT_VERSION,
             "auto_map": {auto: f"{self.code_file}.{name}" for auto, name in classes.items()},

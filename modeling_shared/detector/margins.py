@@ -29,6 +29,7 @@ class Calibration:
         unsure_below: a post with a lower `score` is unsure, which leaves `target_error` among the rest of validation.
         unfamiliar_above: for each kind of distance from training, the limit if a post leans real and if it leans fake.
         verdicts: the fields of `VerdictWeights`, where training had an LLM's verdicts.
+        is_calibrated: false once the weights have been trained further, which makes every post unsure.
     """
 
     wording_share: float = 0.0
@@ -40,6 +41,7 @@ class Calibration:
     unsure_below: float = 0.5
     unfamiliar_above: dict[str, list[float]] = field(default_factory=dict)
     verdicts: dict[str, Any] | None = None
+    is_calibrated: bool = True
 
     def wording_shares(self, has_picture: Tensor) -> Tensor:
         return torch.where(has_picture, self.wording_share_with_picture or self.wording_share, self.wording_share)

@@ -4,7 +4,7 @@ import copy
 import logging
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -21,7 +21,7 @@ from ..encoders.encoder_sources import EncoderSources, quiet_transformers
 from ..encoders.features import FEATURES, Tokens, collate, source_of
 from ..encoders.frozen_encoders import FrozenEncoders
 from ..encoders.processing_post import INPUT_NAMES, PostProcessor
-from ..posts.post import UNLABELLED
+from ..posts.post import LABELS, UNLABELLED
 from ..posts.post_error import PostError
 from ..saving.atomic_files import staging_folder
 from ..saving.checkpoint_files import adapter_folder, embedded_folder, files_in, replace_checkpoint
@@ -31,6 +31,7 @@ from .configuration_detector import DetectorConfig
 from .familiarity import DataSummary
 from .margins import Margins
 from .unsure_rule import NEVER_SURE, Rule, choose_rule
+from .weight_samples import sample_weights, still_has
 from .wording import Wording
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ class DetectorOutput(ModelOutput):
         logits: (posts, 2), real then fake, calibrated.
         pooler_output: a vector for each post.
         margins: before calibration. `wording_margins` repeats the wording model's, where there is one.
+        hidden_states: if asked for, the text encoder's: (posts, tokens, width) for each layer, and zero for no text.
     """
 
     loss: Tensor | None = None
@@ -51,13 +53,23 @@ class DetectorOutput(ModelOutput):
     pooler_output: Tensor | None = None
     wording_margins: Tensor | None = None
     margins: Margins | None = None
+    hidden_states: tuple[Tensor, ...] | None = None
 
 
 class DetectorModel(PreTrainedModel):
+    output_class: type = DetectorOutput
     has_graph = False
+    accepts_loss_kwargs = False  # The loss is a mean over its batch.
+    _loaded_weights: dict[str, Tensor] | None = None
+    _may_have_learned = True
 
     def __init__(self, config: DetectorConfig) -> None:
         super().__init__(config)
+        names = [str(name).lower() for _, name in sorted(config.id2label.items())]
+        if len(names) != len(LABELS) or names == list(reversed(LABELS)):
+            raise ValueError(f"a fake-news detector has two labels, 0 for real and 1 for fake; it cannot have {names}")
+        # So that Trainer's `compute_metrics` gets the logits alone.
+        config.keys_to_ignore_at_inference = [one.name for one in fields(self.output_class) if one.name != "logits"]
         self.encoders = FrozenEncoders(EncoderSources(config.encoders))
         self.wording = Wording() if config.use_wording else None
         self.trust = DataSummary(config.trust_shapes)
@@ -65,6 +77,48 @@ class DetectorModel(PreTrainedModel):
     @cached_property
     def processor(self) -> PostProcessor:
         return PostProcessor.for_model(self.config, self.encoders.sources)
+
+    def forward(
+        self,
+        labels: Tensor | None = None,
+        features: dict[str, Tokens] | None = None,
+        text: Any = None,
+        image: Any = None,
+        images: Any = None,
+        return_dict: bool | None = None,
+        output_hidden_states: bool | None = None,
+        **inputs: Any,
+    ) -> Any:
+        """Score posts, and with `labels` (0 real, 1 fake, -1 unlabelled) take the loss.
+
+        The posts are the processor's `inputs`, or the `text` and `images` to give it, or the encoders' `features`.
+        Any other of the `inputs` is an option of `classify`.
+        """
+        # peft passes these on, as None.
+        inputs = {name: value for name, value in inputs.items() if value is not None and value is not False}
+        if not (text is None and image is None and images is None):
+            inputs |= self.processor(text, image if images is None else images)
+        batch = {name: inputs.pop(name) for name in PostProcessor.model_input_names if name in inputs}
+        labels = None if labels is None else torch.as_tensor(labels, dtype=torch.long, device=self.device)
+        output = self.classify(self.features_of_batch(**batch) if batch else features, labels, **inputs)
+        wants_states = self.config.output_hidden_states if output_hidden_states is None else output_hidden_states
+        if wants_states and "input_ids" in batch:
+            output["hidden_states"] = self._text_states(batch)
+        return output if (self.config.return_dict if return_dict is None else return_dict) else output.to_tuple()
+
+    def classify(self, features: Any, labels: Tensor | None) -> DetectorOutput:
+        raise NotImplementedError
+
+    def train(self, mode: bool = True) -> "DetectorModel":
+        self._may_have_learned = self._may_have_learned or mode
+        return super().train(mode)
+
+    def check_calibration(self, only_after_training: bool = False) -> None:
+        """Weights that have changed since they were loaded have lost their calibration."""
+        if self._loaded_weights and (self._may_have_learned or not only_after_training):
+            unloaded = tuple(f"encoders.{name}." for name in self.config.encoders if name not in self.encoders)
+            samples = {name: values for name, values in self._loaded_weights.items() if not name.startswith(unloaded)}
+            self.config.is_calibrated = self.config.is_calibrated and still_has(self, samples)
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
         """What this model adds to each post's result in the pipeline."""
@@ -99,6 +153,8 @@ class DetectorModel(PreTrainedModel):
     def rule(self, target_error: float | None = None, fake_share: float | None = None) -> Rule:
         """The checkpoint's own, or that for another error among decided posts or another share of fakes."""
         config = self.config
+        if not config.is_calibrated:
+            return Rule(0.0, NEVER_SURE)
         if target_error is None and fake_share is None:
             with_verdict = config.verdict_weights().unsure_below if config.verdicts else NEVER_SURE
             return Rule(0.0, config.unsure_below, with_verdict)
@@ -117,8 +173,8 @@ class DetectorModel(PreTrainedModel):
         self, text_index: Tensor, image_index: Tensor, grams: Tensor | None = None, **inputs: Tensor
     ) -> dict[str, Tokens]:
         """The features of what the processor gives."""
-        if unknown := inputs.keys() - {name for names in INPUT_NAMES.values() for name in names}:
-            raise TypeError(f"unexpected model inputs: {', '.join(sorted(unknown))}")
+        if torch.jit.is_tracing():
+            raise RuntimeError("a trace would fit this batch alone; use `fake-news export` for an ONNX graph")
         encoded: dict[str, list[Tensor]] = {}
         posts = []
         for number, (text, image) in enumerate(zip(text_index.tolist(), image_index.tolist(), strict=True)):
@@ -139,12 +195,23 @@ class DetectorModel(PreTrainedModel):
             features["wording"] = Tokens(grams, grams[..., 1] > 0, text_index.to(self.device))
         return features
 
+    def _text_states(self, batch: dict[str, Tensor]) -> tuple[Tensor, ...]:
+        ids, mask, rows = (batch[name].to(self.device) for name in ("input_ids", "attention_mask", "text_index"))
+        layers = self.encoders.load("text")(ids, mask, output_hidden_states=True).hidden_states
+        return tuple(layer[rows].masked_fill(rows[:, None, None] < 0, 0) for layer in layers)
+
+    def load_adapter(self, *args: Any, **kwargs: Any) -> None:
+        """transformers calls this before the encoders are there, and their adapters would be lost."""
+        raise ValueError("load a peft adapter with PeftModel.from_pretrained(base_model, adapter)")
+
     def trained_state(self) -> dict[str, Tensor]:
         """The state without the frozen encoders."""
         return {key: value for key, value in self.state_dict().items() if not key.startswith("encoders.")}
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | PathLike, *args: Any, **kwargs: Any) -> Any:
+        """With `lazy_pictures`, as in a pipeline, a picture encoder is downloaded and loaded for the first picture."""
+        is_lazy = kwargs.pop("lazy_pictures", "_from_pipeline" in kwargs)
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.update(use_safetensors=True, output_loading_info=True)
         try:
@@ -156,8 +223,12 @@ class DetectorModel(PreTrainedModel):
             raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} weights, such as {missing[0]}")
         model.encoders.sources = EncoderSources(model.config.encoders, pretrained_model_name_or_path, kwargs)
         model.encoders.to(model.device, model.dtype)
-        for name in model.config.encoders:
-            model.encoders.load(name)
+        for name, reference in model.config.encoders.items():
+            if not (is_lazy and name == "image" and "location" not in reference):
+                model.encoders.load(name)
+        model._keys_to_ignore_on_save = list(model.state_dict().keys() - model.trained_state().keys())
+        model._loaded_weights = sample_weights(model)
+        model._may_have_learned = False
         return (model, report) if wants_report else model
 
     def save_pretrained(
@@ -169,6 +240,7 @@ class DetectorModel(PreTrainedModel):
         if any(hasattr(module, "base_layer") for module in self.modules()):
             raise ValueError("the model has peft adapters; save it as merge_and_unload() returns it")
         self.encoders.record_tuning()
+        self.check_calibration()
         folder = Path(save_directory)
         repo_id = kwargs.pop("repo_id", folder.name)
         hub = {key: kwargs.pop(key) for key in ("private", "token", "commit_message", "create_pr") if key in kwargs}

@@ -4,6 +4,7 @@ from .unsure_rule import NEVER_SURE
 
 _TRAIN = "label posts from your feed and run `fake-news train` on them"
 NEVER_RIGHT_ENOUGH = f"The model has not been right often enough on new posts to decide any. To change that, {_TRAIN}."
+NOT_CALIBRATED = "The model was trained further after its calibration. Run `fake-news calibrate` on labelled posts."
 LOW_SCORE = f"At this score the model was too often wrong on new posts. Check the post, or {_TRAIN}."
 UNFAMILIAR = {
     "words": "Many of its words are new to the model.",
@@ -12,9 +13,9 @@ UNFAMILIAR = {
 }
 
 
-def unsure_reason(threshold: float, unfamiliar: list[str]) -> str:
+def unsure_reason(threshold: float, unfamiliar: list[str], is_calibrated: bool) -> str:
     if threshold >= NEVER_SURE:
-        return NEVER_RIGHT_ENOUGH
+        return NEVER_RIGHT_ENOUGH if is_calibrated else NOT_CALIBRATED
     if unfamiliar:
         return f"{UNFAMILIAR[unfamiliar[0]]} To change that, {_TRAIN}."
     return LOW_SCORE

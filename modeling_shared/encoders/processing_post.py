@@ -4,7 +4,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import zip_longest
+from itertools import chain, zip_longest
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -13,11 +13,19 @@ import torch
 from PIL import Image
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
-from transformers import AutoImageProcessor, AutoTokenizer, BatchFeature, PreTrainedConfig, ProcessorMixin
+from transformers import (
+    AutoImageProcessor,
+    AutoTokenizer,
+    BatchFeature,
+    PreTrainedConfig,
+    PreTrainedTokenizerBase,
+    ProcessorMixin,
+    SequenceFeatureExtractor,
+)
 
 from ..posts.grams import count_grams
 from ..posts.pictures import DECODING_THREADS, Picture
-from ..posts.post import Post
+from ..posts.post import LABELS, Post, images_of
 from ..posts.post_error import PostError
 from ..saving.atomic_files import staging_folder
 from ..saving.checkpoint_files import PROCESSOR_FILE, add_files, embedded_folder, files_in
@@ -43,8 +51,13 @@ INPUT_NAMES = {
 }
 
 
-class PostProcessor(ProcessorMixin):
-    """Cleans, tokenizes and resizes posts. Each tokenizer and image processor is read from where its encoder is."""
+class PostProcessor(ProcessorMixin, SequenceFeatureExtractor):
+    """Cleans, tokenizes and resizes posts. Each tokenizer and image processor is read from where its encoder is.
+
+    It is a feature extractor too, since Trainer then collates with its `pad`.
+    """
+
+    model_input_names = ("text_index", "image_index", "grams", *chain.from_iterable(INPUT_NAMES.values()))
 
     def __init__(
         self, encoders: References, max_text_tokens: int = 197, use_wording: bool = False, longest_gram: int = 3
@@ -57,8 +70,19 @@ class PostProcessor(ProcessorMixin):
         self.sources = EncoderSources(encoders)
         self.parts: dict[str, Any] = {}
 
-    def __call__(self, text: Any = None, images: Any = None, return_tensors: str | None = "pt") -> BatchFeature:
-        """One post, or lists in which a text or an image may be None. Repeats are processed once, and indexed."""
+    def __call__(
+        self,
+        text: Any = None,
+        images: Any = None,
+        return_tensors: str | None = "pt",
+        padding: bool | str = True,
+        truncation: bool | str | None = True,
+        max_length: int | None = None,
+    ) -> BatchFeature:
+        """One post, or lists in which a text or an image may be None. Repeats are processed once, and indexed.
+
+        `padding`, `truncation` and `max_length` are the text encoder's. A tensor is always padded to its longest text.
+        """
         posts = _read_posts(text, images)
         texts = list(dict.fromkeys(post.text for post in posts if post.text))
         pictures = list(dict.fromkeys(post.picture for post in posts if post.picture))
@@ -67,7 +91,10 @@ class PostProcessor(ProcessorMixin):
             "image_index": _index([post.picture for post in posts], pictures),
         }
         for feature in self.features("text") if texts else ():
-            data.update(zip(INPUT_NAMES[feature], self.tokenize(feature, texts).values(), strict=False))
+            options = {"padding": padding or True, "truncation": truncation is None or truncation}
+            options |= {"max_length": max_length or self.max_text_tokens}
+            tokens = self.tokenize(feature, texts, **options if feature == "text" else {})
+            data.update(zip(INPUT_NAMES[feature], tokens.values(), strict=False))
         if texts and self.use_wording:
             data["grams"] = pad_sequence([count_grams(text, self.longest_gram) for text in texts], batch_first=True)
         if pictures and (features := self.features("image")):
@@ -79,6 +106,22 @@ class PostProcessor(ProcessorMixin):
             for feature in features:
                 data[INPUT_NAMES[feature][0]] = torch.stack([one[feature] for one in resized])
         return BatchFeature(data, tensor_type=return_tensors)
+
+    def pad(self, rows: Sequence[Mapping[str, Any]], return_tensors: str | None = "pt", **_: Any) -> BatchFeature:
+        """A batch from a dataset's rows, each with "text", "image" or both, and in training a "label"."""
+        pictures = [images_of(row) for row in rows]
+        if any(len(own) > 1 for own in pictures):
+            raise PostError("a model learns from one picture to a post; give each picture a row of its own")
+        batch = self([row.get("text") for row in rows], [own[0] if own else None for own in pictures], return_tensors)
+        for name in rows[0].keys() & {"label", "labels"}:
+            batch["labels"] = torch.tensor([_label_number(row[name]) for row in rows])
+        return batch
+
+    @property
+    def tokenizer(self) -> Any:
+        """The first text encoder's. Trainer asks for its special tokens, even of a model that reads no text."""
+        features = self.features("text")
+        return self.part(features[0]) if features else PreTrainedTokenizerBase()
 
     def features(self, modality: str) -> list[str]:
         return [name for name, kind in FEATURES.items() if kind.modality == modality and kind.encoder in self.encoders]
@@ -96,23 +139,17 @@ class PostProcessor(ProcessorMixin):
     def token_limit(self, feature: str) -> int:
         return self.max_text_tokens if feature == "text" else CLIP_TEXT_TOKENS[self.encoders["clip"]["model_type"]]
 
-    def tokenize(self, feature: str, texts: Sequence[str]) -> dict[str, Tensor]:
+    def tokenize(self, feature: str, texts: Sequence[str], **options: Any) -> dict[str, Tensor]:
         """`input_ids` for cleaned texts, with an `attention_mask` where the encoder takes one."""
         # SigLIP was trained on text padded to its full length, unmasked, and reads the last position.
         fixed = self._is_siglip(feature)
-        encoded = self._token_ids(
-            feature,
-            texts,
-            self.token_limit(feature),
-            padding="max_length" if fixed else "longest",
-            return_attention_mask=not fixed,
-            return_tensors="pt",
-        )
-        return dict(encoded)
+        options = {"max_length": self.token_limit(feature), "padding": "max_length" if fixed else True} | options
+        return dict(self._token_ids(feature, texts, return_attention_mask=not fixed, return_tensors="pt", **options))
 
     def too_long(self, feature: str, texts: Sequence[str]) -> list[bool]:
         limit = self.token_limit(feature)
-        return [len(ids) > limit for ids in self._token_ids(feature, texts, limit + 1)["input_ids"]] if texts else []
+        token_ids = self._token_ids(feature, texts, max_length=limit + 1)["input_ids"] if texts else []
+        return [len(ids) > limit for ids in token_ids]
 
     def pixels(self, features: Sequence[str], pictures: Sequence[Any]) -> list[dict[str, Tensor] | PostError]:
         """Each picture decoded once, in parallel, and resized for every feature; or why it could not be."""
@@ -177,11 +214,11 @@ class PostProcessor(ProcessorMixin):
     def _is_siglip(self, feature: str) -> bool:
         return self.encoders[FEATURES[feature].encoder]["model_type"] == "siglip"
 
-    def _token_ids(self, feature: str, texts: Sequence[str], limit: int, **options: Any) -> Any:
+    def _token_ids(self, feature: str, texts: Sequence[str], truncation: bool | str = True, **options: Any) -> Any:
         # SigLIP 2 was trained on lower case, but its tokenizer keeps capitals.
         texts = [text.lower() for text in texts] if self._is_siglip(feature) else list(texts)
         # Split special tokens, so that "[SEP]" in a post is text like any other.
-        options.update(truncation=True, max_length=limit, split_special_tokens=True, return_token_type_ids=False)
+        options.update(truncation=truncation, split_special_tokens=True, return_token_type_ids=False)
         return self.part(feature)(texts, **options)
 
 
@@ -198,6 +235,10 @@ def _read_posts(text: Any, images: Any) -> list[Post]:
         except PostError as error:
             raise PostError(f"post {number}: {error}") from None
     return posts
+
+
+def _label_number(label: Any) -> int:
+    return LABELS.index(label.lower()) if isinstance(label, str) and label.lower() in LABELS else int(label)
 
 
 def _as_list(value: Any) -> list[Any]:

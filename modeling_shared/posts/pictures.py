@@ -1,5 +1,6 @@
 """From a picture as people have it to upright RGB pixels."""
 
+import base64
 import hashlib
 import io
 import math
@@ -14,7 +15,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from .post_error import PostError
-from .values import is_blank, is_url
+from .values import is_blank, is_inline, is_url
 
 MAX_PIXELS = 80_000_000
 # Larger pictures are decoded one at a time, and shrunk to a quarter of this.
@@ -45,11 +46,14 @@ class Picture:
 
     @classmethod
     def of(cls, value: object) -> "Picture | None":
-        """Take a path, bytes, a PIL image or a `datasets` image cell. An empty cell is no picture."""
+        """Take a path, bytes, base64, a PIL image or a `datasets` image cell. An empty cell is no picture."""
         if isinstance(value, Mapping) and value.keys() & {"bytes", "path"}:
             value = value.get("bytes") or value.get("path")
         if is_blank(value):
             return None
+        if isinstance(value, str) and is_inline(value):
+            with _decoding("the image's base64"):
+                value = base64.urlsafe_b64decode(value.rpartition(",")[2] + "==")
         if isinstance(value, bytes | bytearray):
             _check_size(len(value), "the image")
             return cls(hashlib.sha256(value).hexdigest(), bytes(value))

@@ -2,6 +2,8 @@
 
 import re
 
+_INLINE = re.compile(r"data:[^,]*;base64,|([/_]9j[/_]|iVBOR|R0lGOD|UklGR|Qk|SUkq|TU0A|AAAA)[\w+/\s-]{40,}+=*\s*$")
+
 
 def is_blank(value: object) -> bool:
     """Whether a cell is empty: None, white space, or the NaN that pandas puts there."""
@@ -12,6 +14,11 @@ def is_blank(value: object) -> bool:
 
 def is_url(value: object) -> bool:
     return isinstance(value, str) and re.match(r"\s*[a-z][a-z0-9+.-]+://", value, re.IGNORECASE) is not None
+
+
+def is_inline(value: str) -> bool:
+    """Whether it is a picture's data URI, or base64 that starts as a picture's file does."""
+    return bool(_INLINE.match(value))
 
 
 def repair_surrogates(text: str) -> str:

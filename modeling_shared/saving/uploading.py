@@ -9,6 +9,7 @@ from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, Mo
 from transformers.utils.hub import create_and_tag_model_card
 
 from .checkpoint_files import CARD_FILE, GENERATED, METRICS_FILE, is_generated
+from .endpoint import endpoint_files
 
 # What an earlier upload of a checkpoint may have left, and would be wrong beside the new files.
 CHECKPOINT_FILES = r"(encoders|adapters)/.+|model[\w.-]*\.safetensors(\.index\.json)?|metrics\.json"
@@ -67,5 +68,8 @@ def upload(
                 stale.append(CARD_FILE)
     operations: list[Any] = [CommitOperationDelete(name) for name in stale]
     operations += [CommitOperationAdd(name, path) for name, path in files.items()]
+    if "config.json" in files:  # A repo's own are kept.
+        missing = {name: text for name, text in endpoint_files().items() if name not in others}
+        operations += [CommitOperationAdd(name, text.encode()) for name, text in missing.items()]
     message = commit_message or "Upload with fake-news-detection"
     return hub.create_commit(repo_id, operations, commit_message=message, repo_type=repo_type, **commit)
