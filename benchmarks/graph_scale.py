@@ -91,6 +91,10 @@ def main() -> None:
         f"accuracy {accuracy:.3f}; a new post {np.median(milliseconds):.1f} ms (95th percentile "
         f"{np.percentile(milliseconds, 95):.1f}); peak {peak_gigabytes():.1f} GB"
     )
+    if args.viral:
+        with_picture = synthetic_rows([int(row.text) for row in test], [0] * len(test), [0] * len(test))
+        first, *later = (1000 * timed(partial(task.margins, [row]))[0] for row in with_picture[:100])
+        print(f"a new post with the viral picture: {np.median(later):.1f} ms, and the first {first:.0f} ms")
 
 
 if __name__ == "__main__":

@@ -67,7 +67,7 @@ def fill(memory: Memory, posts: list[WrittenPost], checks: list[Line], count: in
 
 def look_up_seconds(memory: Memory, post: WrittenPost) -> float:
     """Beyond encoding and judging: from the post's vectors to its evidence."""
-    encoded = memory.searcher.encode([post])
+    encoded = memory.searcher.encode([post], is_screened=False)
     return timed(lambda: memory.searcher.find([post], encoded)[0].evidence())[0]
 
 

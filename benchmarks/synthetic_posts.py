@@ -44,9 +44,9 @@ def clustered(clusters: Tensor, width: int, cosine: float = 0.96, shift: Tensor 
     if shift is not None:
         centres[:, :8] += shift[:, None]
     spread = ((1 - cosine) / cosine) ** 0.5
-    parts = []
-    for part in clusters.split(20_000):
+    vectors = torch.empty(len(clusters), width, dtype=torch.float16)
+    for part, own in zip(clusters.split(20_000), vectors.split(20_000), strict=True):
         scales = spread * (0.5 + torch.rand(len(part), 1))
         noise = scales * torch.randn(len(part), width)
-        parts.append((centres[part] + noise).half())
-    return torch.cat(parts)
+        own.copy_(centres[part] + noise)
+    return vectors

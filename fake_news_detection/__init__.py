@@ -13,12 +13,14 @@ from modeling_hmcan.modeling_hmcan import HMCANModel
 from modeling_llm_mrd.configuration_llm_mrd import LLMMRDConfig
 from modeling_llm_mrd.modeling_llm_mrd import LLMMRDModel
 from modeling_shared.detector.configuration_detector import TASK
+from modeling_shared.encoders.encoder_sources import EncoderSources
 from modeling_shared.encoders.processing_post import PostProcessor
 from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.posts.post_error import PostError
 
-from .checkpoints import BUNDLED_FOLDER
+from .checkpoints import BUNDLED_FOLDER, PipelineModel
 from .evaluation import METRICS
+from .tower_download import tower_folder
 
 __all__ = [
     "BUNDLED_FOLDER",
@@ -35,13 +37,14 @@ __all__ = [
     "PostProcessor",
 ]
 
+EncoderSources.smaller_copy = staticmethod(tower_folder)
 for _model in (LLMMRDModel, GLPNLLMModel, HMCANModel):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)
     AutoModelForSequenceClassification.register(_model.config_class, _model)
     AutoProcessor.register(_model.config_class, PostProcessor)
 PIPELINE_REGISTRY.register_pipeline(
-    TASK, FakeNewsPipeline, pt_model=AutoModel, default={"model": (str(BUNDLED_FOLDER), None)}, type="multimodal"
+    TASK, FakeNewsPipeline, pt_model=PipelineModel, default={"model": (str(BUNDLED_FOLDER), None)}, type="multimodal"
 )
 # transformers warns that a task's default model may change on the Hub. Ours is in this package.
 logging.getLogger("transformers.pipelines").addFilter(

@@ -19,6 +19,14 @@ BUNDLED = "bundled"
 BUNDLED_FOLDER = Path(__file__).with_name(BUNDLED)
 
 
+class PipelineModel:
+    """What `pipeline` loads a checkpoint with, so that posts with no pictures download no picture encoder."""
+
+    @staticmethod
+    def from_pretrained(name: str, **options: Any) -> DetectorModel:
+        return AutoModel.from_pretrained(name, lazy_pictures=True, **options)
+
+
 def locate(name: str) -> str:
     """A folder, a Hub repo, or "bundled" for the checkpoint that ships in this package."""
     if is_repo_id(name) or Path(name, CONFIG_FILE).is_file():

@@ -14,7 +14,7 @@ from modeling_shared.posts.post_error import PostError
 
 from .claims.indexing import index_entries
 from .decision import revise_result
-from .encoders import MemoryEncoders
+from .encoders import MemoryEncoders, Seen
 from .found import Found
 from .matches import describe_unmatched
 from .posts import Thumbnail, WrittenPost
@@ -31,6 +31,8 @@ Evidence = list[dict[str, Any]]
 
 class Memory:
     """A folder of verdicts. Several threads and processes may use one at once, and each sees the others' changes."""
+
+    new_seen = Seen  # For the pipeline, which may not import this package.
 
     def __init__(self, folder: str | PathLike, create: bool = True) -> None:
         self.store = VerdictStore(folder, create)
@@ -119,18 +121,18 @@ class Memory:
     def __iter__(self) -> Iterator[StoredVerdict]:
         return iter(self.store)
 
-    def revise(self, items: Sequence[object], results: Sequence[dict[str, Any]]) -> None:
+    def revise(self, items: Sequence[object], results: Sequence[dict[str, Any]], seen: Seen | None = None) -> None:
         """Give the pipeline's results their evidence. It reads what it can of each input, even if the model did not."""
         read = {number: WrittenPost.readable_in(item) for number, item in enumerate(items) if isinstance(item, Mapping)}
         posts = {number: post for number, post in read.items() if post}
-        for number, found in zip(posts, self.look_up(list(posts.values())), strict=True):
+        for number, found in zip(posts, self.look_up(list(posts.values()), seen=seen), strict=True):
             revise_result(results[number], found)
 
-    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> Iterator[Found]:
+    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0, seen: Seen | None = None) -> Iterator[Found]:
         self._finish_upgrade()
         for step in in_steps(posts, POSTS_PER_STEP):
             with self._models:
-                found = self.searcher.look_up(step, at_least)
+                found = self.searcher.look_up(step, at_least, seen)
             yield from found
 
     def share_encoders(self, encoders: FrozenEncoders, processor: PostProcessor) -> None:

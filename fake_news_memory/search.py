@@ -7,12 +7,14 @@ from sqlite3 import Row
 from torch import Tensor
 
 from modeling_shared.posts.pictures import Picture
+from modeling_shared.posts.post import clean_text
 from modeling_shared.posts.post_error import PostError
 
 from .claims.judging import Judge
 from .claims.reading import ClaimReader, TextHit
+from .claims.screening import may_be_near_a_claim
 from .claims.texts import Text
-from .encoders import MemoryEncoders
+from .encoders import MemoryEncoders, Seen
 from .found import MAX_EVIDENCE, Found, FoundForPicture
 from .pictures.describing import Described, DescribedPicture
 from .pictures.finding import PictureFinder
@@ -23,11 +25,15 @@ from .store.verdict_store import VerdictStore
 
 @dataclass
 class Encoded:
-    """What the encoders made of some posts. `texts` and `vectors` cover their pictures' words too."""
+    """What the encoders made of some posts. `texts` and `vectors` cover their pictures' words too.
+
+    `far` are the texts that are near no claim, and have no vectors.
+    """
 
     texts: Mapping[str, Text]
     vectors: Mapping[str, Tensor]
     pictures: Described
+    far: set[str]
 
 
 class MemorySearch:
@@ -38,18 +44,29 @@ class MemorySearch:
         self.pictures = PictureFinder(store.pictures)
         self.judge = Judge(encoders.embed_texts)
 
-    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0) -> list[Found]:
+    def look_up(self, posts: Sequence[WrittenPost], at_least: int = 0, seen: Seen | None = None) -> list[Found]:
         """With `at_least`, that many of the nearest claims are among the verdicts even if they do not match."""
-        found = self.find(posts, self.encode(posts), at_least)
+        found = self.find(posts, self.encode(posts, seen, is_screened=not at_least), at_least)
         self._judge(found)  # Outside any transaction, since it is slow and would hold up writers.
         return found
 
-    def encode(self, posts: Sequence[WrittenPost]) -> Encoded:
-        pictures = self.encoders.describe((picture for post in posts for picture in post.pictures), to_look_up=True)
+    def encode(self, posts: Sequence[WrittenPost], seen: Seen | None = None, is_screened: bool = True) -> Encoded:
+        seen = seen or Seen()
+        all_pictures = [picture for post in posts for picture in post.pictures]
+        pictures = self.encoders.describe(all_pictures, to_look_up=True, thumbnails=seen.thumbnails)
         read = [searched_words(one.reading.lines) for one in pictures.values() if isinstance(one, DescribedPicture)]
         texts = {text: Text(text) for text in (*read, *(post.text for post in posts))}
-        vectors = self.encoders.embed_texts(part for text in texts.values() for part in text.parts)
-        return Encoded(texts, vectors, pictures)
+        short = {
+            post.text: clean_text(post.text) for post in posts if is_screened and _can_be_screened(texts[post.text])
+        }
+        vectors = self.encoders.embed_texts(short.values(), known=seen.vectors)
+        with self.store.db.transaction():
+            near = {
+                text for text in short if may_be_near_a_claim(texts[text], vectors[short[text]], self.claims.finder)
+            }
+        far = short.keys() - near - set(read)
+        parts = [part for written, text in texts.items() if written not in far for part in text.parts]
+        return Encoded(texts, self.encoders.embed_texts(parts, known=vectors), pictures, far)
 
     def find(self, posts: Sequence[WrittenPost], encoded: Encoded, at_least: int = 0) -> list[Found]:
         """The part of a look-up that runs no model. Each distinct text and picture is sought once."""
@@ -60,7 +77,8 @@ class MemorySearch:
             text = encoded.texts[post.text]
             with self.store.db.transaction():
                 if post.text not in claim_hits:
-                    claim_hits[post.text] = self.claims.hits(text, encoded.vectors, at_least)
+                    vectors = None if post.text in encoded.far else encoded.vectors
+                    claim_hits[post.text] = self.claims.hits(text, vectors, at_least)
                 for picture in set(post.pictures) - for_picture.keys():
                     for_picture[picture] = self._find_picture(picture, encoded)
                 damaged = [one for one in map(encoded.pictures.get, post.pictures) if isinstance(one, PostError)]
@@ -133,6 +151,14 @@ class MemorySearch:
         ]
         for one, is_disputing in zip(sharing, self.judge.are_disputed(pairs), strict=True):
             one.is_disputing = is_disputing
+
+
+def _can_be_screened(text: Text) -> bool:
+    """Not a long post, whose one vector would drown a claim, nor one that is written in disguise."""
+    if not (text.words and len(text.passages) == 1):
+        return False
+    cleaned = clean_text(text.written)
+    return cleaned.isascii() or sum(word in cleaned.casefold() for word in text.words) > 0.7 * len(text.words)
 
 
 def _shares_a_picture_or_link(found: Found) -> bool:

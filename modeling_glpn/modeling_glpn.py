@@ -1,6 +1,6 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -14,12 +14,14 @@ from modeling_shared.posts.post import LABELS, UNLABELLED
 
 from .configuration_glpn import GLPNLLMConfig
 from .masked_loss import Masking, network_loss
-from .networks import FCN, make_network
+from .networks import FCN, LabelPropagation, make_network
 from .node_inputs import MODALITIES, embeddings_of, extras_of, posts_of_columns, vector_per_post
 from .pseudo_labels import most_confident
 from .similarity import VectorIndex
 from .training_graph import NewPosts, TrainingGraph
+from .viral_posts import VIRAL_DEGREE, logits_beside_viral, viral_messages
 
+PROJECTED_PER_STEP = 4096
 NEIGHBOURS_SHOWN = 10
 FEATURE_MODELS = {model.config_class.model_type: model for model in (LLMMRDModel, HMCANModel)}
 
@@ -35,10 +37,12 @@ class GLPNLLMOutput(DetectorOutput):
     linked: list[tuple[Tensor, Tensor]] | None = None
 
 
-class ProjectionCache(NamedTuple):
+@dataclass
+class ProjectionCache:
     weights: list[tuple[int, int]]  # The address and version of each parameter that the table was made with.
     table: Tensor  # (training posts, width): X'W
     is_filled: Tensor  # (training posts,)
+    viral_messages: Tensor | None = None
 
 
 class GLPNLLMModel(DetectorModel):
@@ -173,7 +177,7 @@ class GLPNLLMModel(DetectorModel):
         for i, post in new.each_linked():
             linked[i] = self.graph.nearest(post, NEIGHBOURS_SHOWN)
             if not transductive:
-                post_logits = self._attach(post, projected[[i]], one_hot[[i]])
+                post_logits = self._attach_one(post, projected[[i]], one_hot[[i]])
                 logits = logits.index_put([embedding_ids.new_tensor([i])], post_logits)
         if transductive:
             new = new._replace(links=VectorIndex(vectors).links(threshold))
@@ -182,6 +186,17 @@ class GLPNLLMModel(DetectorModel):
         loss = None if labels is None else cross_entropy(logits, labels, self.config).mean()
         calibrated = self.calibrated_outputs(logits, features)
         return GLPNLLMOutput(loss=loss, linked=linked, pooler_output=projected, **calibrated)
+
+    def _attach_one(self, post: NewPosts, projected: Tensor, one_hot: Tensor) -> Tensor:
+        neighbours = self.graph.k_hop_posts(post.hits[1], 1)
+        is_beside_viral = self.graph.degrees[neighbours].max() >= VIRAL_DEGREE
+        if not (is_beside_viral and isinstance(self.network, LabelPropagation) and _can_cache()):
+            return self._attach(post, projected, one_hot)
+        cache = self._current_cache()
+        parts = (self.network, self.graph, self._filled_table)
+        if cache.viral_messages is None:
+            cache.viral_messages = viral_messages(*parts)
+        return logits_beside_viral(*parts, cache.viral_messages, neighbours, projected)
 
     def _attach(self, new: NewPosts, projected: Tensor, one_hot: Tensor) -> Tensor:
         """The new posts' logits in the training graph with them added. Only the part that they can reach is run."""
@@ -200,18 +215,22 @@ class GLPNLLMModel(DetectorModel):
 
     def _project_cached(self, posts: Tensor) -> Tensor:
         """As `_project`. In inference each post is computed once, for as long as the weights are unchanged."""
-        if torch.is_grad_enabled() or torch.is_inference_mode_enabled():
-            return self._project(posts)
+        return self._filled_table(posts)[posts] if _can_cache() else self._project(posts)
+
+    def _filled_table(self, posts: Tensor) -> Tensor:
+        cache = self._current_cache()
+        for missing in posts[~cache.is_filled[posts]].split(PROJECTED_PER_STEP):
+            cache.table[missing] = self._project(missing)
+            cache.is_filled[missing] = True
+        return cache.table
+
+    def _current_cache(self) -> ProjectionCache:
         weights = [(parameter.data_ptr(), parameter._version) for parameter in self.network.parameters()]
         if self._projections is None or self._projections.weights != weights:
-            empty = self._project(posts[:0])  # For the width and dtype.
+            empty = self._project(self.graph.degrees[:0].long())  # For the width and dtype.
             table = empty.new_empty(len(self.graph.labels), empty.shape[1])
             self._projections = ProjectionCache(weights, table, torch.zeros_like(self.graph.is_pseudo))
-        cache = self._projections
-        missing = posts[~cache.is_filled[posts]]
-        cache.table[missing] = self._project(missing)
-        cache.is_filled[missing] = True
-        return cache.table[posts]
+        return self._projections
 
     def _masked_loss(self, masking: Masking) -> Tensor:
         posts = masking.posts
@@ -250,6 +269,10 @@ class GLPNLLMModel(DetectorModel):
         """(posts, 2), all zero for an unlabelled post."""
         classes = torch.arange(len(LABELS), device=labels.device)
         return (labels[:, None] == classes).to(self.dtype)
+
+
+def _can_cache() -> bool:
+    return not (torch.is_grad_enabled() or torch.is_inference_mode_enabled())
 
 
 def _build_student(settings: dict[str, Any]) -> DetectorModel:

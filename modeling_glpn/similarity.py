@@ -30,9 +30,13 @@ class VectorIndex:
         self.sketches = self.sketch(vectors)
 
     def sketch(self, vectors: Tensor) -> Tensor:
-        projected = torch.cat([unit(block) @ self.basis for block in vectors.split(COLUMNS_PER_BLOCK)])
-        squared_residual = 1 + ROUNDING - projected.square().sum(1, keepdim=True)
-        return torch.cat([projected, squared_residual.clamp(min=0).sqrt()], dim=1)
+        sketches = self.basis.new_empty(len(vectors), self.basis.shape[1] + 1)
+        for block, sketch in zip(
+            vectors.detach().split(COLUMNS_PER_BLOCK), sketches.split(COLUMNS_PER_BLOCK), strict=True
+        ):
+            sketch[:, :-1] = unit(block) @ self.basis
+            sketch[:, -1] = (1 + ROUNDING - sketch[:, :-1].square().sum(1)).clamp(min=0).sqrt()
+        return sketches
 
     def search(self, queries: Tensor, threshold: float) -> Tensor:
         """(2, pairs): a query, and a vector of the index that is more alike than `threshold`."""

@@ -109,13 +109,16 @@ class TrainingGraph(nn.Module):
         """The posts that have one of these embeddings (one hop), and those up to `hops` - 1 edges from them."""
         posts = self._posts_of(embeddings)
         for _ in range(hops - 1):
-            embeddings = self._embeddings_of(posts)
-            neighbours = self.linked_embeddings.items_of(embeddings)
-            reached = self._posts_of(torch.cat([embeddings, neighbours]))
+            reached = self.posts_around(posts)
             if len(reached) == len(posts):
                 break
             posts = reached
         return posts
+
+    def posts_around(self, posts: Tensor) -> Tensor:
+        """These posts and their neighbours, in order."""
+        embeddings = self._embeddings_of(posts)
+        return self._posts_of(torch.cat([embeddings, self.linked_embeddings.items_of(embeddings)]))
 
     def subgraph(self, posts: Tensor, cut_off: Tensor) -> Graph:
         """The graph among these posts, of which those `cut_off` have no edges."""

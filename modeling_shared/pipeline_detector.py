@@ -122,13 +122,19 @@ class FakeNewsPipeline(Pipeline):
             except ImportError:
                 raise ImportError("memory= needs the fake-news-detection package; install it with pip") from None
             self._opened_memory = import_module("fake_news_memory.memory").Memory(folder, create=False)
-            self._opened_memory.share_encoders(self.model.encoders, self.processor)
+            if self.model.config.is_calibrated:  # Or its encoder may have been trained.
+                self._opened_memory.share_encoders(self.model.encoders, self.processor)
         return self._opened_memory
 
     def _stream(self, inputs: Iterable[Any], batch_size: int, options: dict[str, Any]) -> Iterator[Result]:
         transductive = options.get("transductive", False)
         rule = self.model.rule(options.get("target_error"), options.get("fake_share"))
-        batches: Iterable[list[list[Job]]] = self._encoded_batches(iter(inputs), batch_size, options)
+        memory = options.get("memory")
+        seen = None if memory is None else memory.new_seen()  # So that it need not decode or encode a post again.
+        processor = copy.copy(self.processor)
+        processor.max_text_tokens = min(processor.max_text_tokens, options.get("max_length", processor.max_text_tokens))
+        processor.on_decoded = seen and seen.keep_picture
+        batches: Iterable[list[list[Job]]] = self._encoded_batches(iter(inputs), batch_size, processor, options)
         if transductive:  # The encoders go batch by batch, but a graph needs all of its posts at once.
             batches = [list(chain.from_iterable(batches))]
         for batch in batches:
@@ -137,13 +143,16 @@ class FakeNewsPipeline(Pipeline):
             for step in in_steps(readable, len(readable) + 1 if is_whole else POSTS_PER_CPU_STEP):
                 self._forward(step, rule, transductive)
             results = [self.postprocess(jobs) for jobs in batch]
-            if "memory" in options:
-                options["memory"].revise([jobs[0].item for jobs in batch], results)
+            if memory is not None and seen:
+                whole = {job.post.text: job.features for job in readable if job.post and not job.warnings}
+                seen.keep_texts(whole if self.model.config.is_calibrated else {}, self.model.encoders)
+                memory.revise([jobs[0].item for jobs in batch], results, seen)
+                seen.clear()
             yield from results
 
-    def _encoded_batches(self, inputs: Iterator[Any], batch_size: int, options: dict) -> Iterator[list[list[Job]]]:
-        processor = copy.copy(self.processor)
-        processor.max_text_tokens = min(processor.max_text_tokens, options.get("max_length", processor.max_text_tokens))
+    def _encoded_batches(
+        self, inputs: Iterator[Any], batch_size: int, processor: PostProcessor, options: dict
+    ) -> Iterator[list[list[Job]]]:
         store = FeatureStore(self.model, processor)
         while batch := [self.preprocess(item, **options) for item in islice(inputs, batch_size)]:
             jobs = list(chain.from_iterable(batch))

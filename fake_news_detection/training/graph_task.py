@@ -1,6 +1,7 @@
 """Training GLPN-LLM and its comparisons on cached features."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,12 @@ from dataset_scripts.splits import draw_groups
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.masked_loss import Masking
 from modeling_glpn.modeling_glpn import FEATURE_MODELS, GLPNLLMModel
-from modeling_glpn.node_inputs import MODALITIES, embeddings_of, read_vector
+from modeling_glpn.node_inputs import MODALITIES, read_vector
 from modeling_glpn.pseudo_labels import most_confident
 from modeling_glpn.training_graph import TrainingGraph
 from modeling_shared.detector.modeling_detector import DetectorModel
 from modeling_shared.detector.verdicts import read_verdict
 from modeling_shared.encoders.feature_store import FeatureStore
-from modeling_shared.encoders.features import collate
 from modeling_shared.posts.post import UNLABELLED
 
 from ..checkpoints import load_model
@@ -35,6 +35,7 @@ CANDIDATE_SHARES = (0.0, 0.3, 0.6, 1.0)
 UNSEEN_SHARE = 1 / 3
 MAX_BATCHES_TOGETHER = 8
 STANDARDIZING_SAMPLE = 20_000
+ROWS_PER_STEP = 10_000
 
 
 class GraphTask:
@@ -147,26 +148,40 @@ def choose_pseudo_label_share(validation: Sequence[HeldOut], stores: Sequence[Fe
 
 def _graph_inputs(store: FeatureStore, rows: Sequence[Row], width: int) -> tuple[Tensor, Tensor, Tensor]:
     """The distinct embeddings, each post's two indices into them, and its own node features (empty if none)."""
-    features = collate(model_inputs(store, rows, with_wording=False))
-    vectors, ends = embeddings_of(features, width)
-    if "node" not in features:
-        return vectors, ends, torch.zeros(0)
-    node = features["node"]
-    return vectors, ends, node.values[node.rows, 0]
+    # By identity, as `collate` tells them apart. A batch of them all would copy every embedding three times.
+    distinct: list[dict[int, tuple[int, Tensor]]] = [{} for _ in MODALITIES]
+    ends = np.full((len(rows), len(MODALITIES)), -1)
+    nodes = []
+    for start in range(0, len(rows), ROWS_PER_STEP):
+        posts = model_inputs(store, rows[start : start + ROWS_PER_STEP], with_wording=False)
+        nodes += [post["node"].half() for post in posts if "node" in post]
+        for side, (modality, seen) in enumerate(zip(MODALITIES, distinct, strict=True)):
+            for row, post in enumerate(posts, start):
+                if (embedding := post.get(f"clip_{modality}")) is not None:
+                    ends[row, side], _ = seen.setdefault(id(embedding), (len(seen), embedding))
+    texts, images = distinct
+    ends[ends[:, 1] >= 0, 1] += len(texts)
+    vectors = torch.zeros(len(texts) + len(images), width, dtype=torch.float16)
+    for row, (_, embedding) in enumerate(chain(texts.values(), images.values())):
+        vectors[row, : embedding.shape[1]] = embedding[0]
+    return vectors, torch.from_numpy(ends), torch.cat(nodes) if nodes else torch.zeros(0)
 
 
 def _fit_standardizers(model: GLPNLLMModel, vectors: Tensor, ends: Tensor, node_features: Tensor) -> None:
     """Fit them to the posts' own node features, or else to the distinct embeddings of each modality."""
     if len(node_features):
-        inputs = [node_features]
+        inputs = [_sample(node_features)]
     else:
         indices_of = dict(zip(MODALITIES, ends.T, strict=True))
         used_indices = [indices_of[modality].unique() for modality in model.config.modalities]
-        inputs = [vectors[indices[indices >= 0]] for indices in used_indices]
+        inputs = [vectors[_sample(indices[indices >= 0])] for indices in used_indices]
     for standardize, values in zip(list[Any](model.standardize), inputs, strict=True):
-        step = max(1, len(values) // STANDARDIZING_SAMPLE)
         width = len(standardize.mean)
-        fit_standardize(standardize, values[::step, None, :width])
+        fit_standardize(standardize, values[:, None, :width])
+
+
+def _sample(values: Tensor) -> Tensor:
+    return values[:: max(1, len(values) // STANDARDIZING_SAMPLE)]
 
 
 def _column_width(rows: Sequence[Row], column: str) -> int:

@@ -54,7 +54,7 @@ class ClaimFinder:
         queries = torch.stack([vectors[part] for part in parts])
         terms = terms_of(passage.text)
         counts = self.index.claim_counts(terms)
-        claims = {*self.index.best_by_terms(_rarest(counts), BY_TERMS), *self._by_vectors(queries, at_least)}
+        claims = {*self.index.best_by_terms(rarest_terms(counts), BY_TERMS), *self._by_vectors(queries, at_least)}
 
         stored_terms = self.index.terms_of(sorted(claims))
         if not stored_terms:
@@ -81,7 +81,7 @@ class ClaimFinder:
         return self.index.claims_of_vectors(numbers)
 
 
-def _rarest(claim_counts: Mapping[str, int]) -> list[str]:
+def rarest_terms(claim_counts: Mapping[str, int]) -> list[str]:
     terms = sorted(filter(None, claim_counts), key=lambda term: (claim_counts[term], term))
     postings = np.cumsum([claim_counts[term] for term in terms])
     return terms[: np.searchsorted(postings, MAX_POSTINGS, "right")]

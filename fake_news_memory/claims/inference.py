@@ -28,12 +28,14 @@ class Inference:
 
     @cached_property
     def tokenizer(self) -> PreTrainedTokenizerBase:
-        return self.sources.load("inference", AutoTokenizer)
+        return self.sources.load("inference", AutoTokenizer, "tokenizer.json")
 
     @cached_property
     def model(self) -> PreTrainedModel:
         """In fp32, but for the table of word embeddings. That stays as its file has it, which saves 0.8 GB."""
-        model = self.sources.load("inference", AutoModelForSequenceClassification, use_safetensors=True, dtype="auto")
+        model = self.sources.load(
+            "inference", AutoModelForSequenceClassification, "model.safetensors", use_safetensors=True, dtype="auto"
+        )
         embeddings = model.get_input_embeddings()
         for parameter in model.parameters():
             if parameter is not embeddings.weight:

@@ -1,6 +1,6 @@
 """How alike a passage is to each of some stored claims, as numbers that `Weights` weighs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -37,9 +37,7 @@ def term_features(post: list[str], claims: Sequence[ClaimTerms], claim_counts: M
         in_title[row, [columns[term] for term in title or text]] = 1
     in_claim = np.maximum(in_text, in_title)
 
-    # Inverse document frequency, scaled so that the rarest term weighs 1 in a memory of any size.
-    counts = np.array([claim_counts.get(term, 1) for term in columns])
-    weights = (1 - np.log(counts) / np.log(claim_counts.get("", 1) + 1)) ** 2
+    weights = term_weights(columns, claim_counts)
     exact = weights * in_post
     loose = weights * np.maximum(in_post, _shares_of_grams(list(columns), post))
     claim_weight = in_claim @ weights + 1e-6
@@ -58,6 +56,12 @@ def term_features(post: list[str], claims: Sequence[ClaimTerms], claim_counts: M
             np.log1p(claim_weight),
         ]
     )
+
+
+def term_weights(terms: Iterable[str], claim_counts: Mapping[str, int]) -> np.ndarray:
+    """Inverse document frequency, scaled so that the rarest term weighs 1 in a memory of any size."""
+    counts = np.array([claim_counts.get(term, 1) for term in terms])
+    return (1 - np.log(counts) / np.log(claim_counts.get("", 1) + 1)) ** 2
 
 
 def vector_features(queries: np.ndarray, claims: np.ndarray, adapter: np.ndarray) -> np.ndarray:

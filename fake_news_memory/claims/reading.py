@@ -49,12 +49,16 @@ class ClaimReader:
         self.index = index
         self.finder = ClaimFinder(index)
 
-    def hits(self, post: Text, vectors: Mapping[str, Tensor], at_least: int = 0) -> dict[int, TextHit]:
-        """By claim's number: those to cite, and with `at_least` that many of the nearest in any case."""
+    def hits(self, post: Text, vectors: Mapping[str, Tensor] | None, at_least: int = 0) -> dict[int, TextHit]:
+        """By claim's number: those to cite, and with `at_least` that many of the nearest in any case.
+
+        With no `vectors`, only its copies and those that share a link are sought.
+        """
         hits = {number: self._by_key(post, number) for number in self.finder.by_key(post)}
         hits = {number: hit for number, hit in hits.items() if hit.is_cited}
         verbatim_are_fake = [self.index.is_fake(number) for number, hit in hits.items() if hit.is_verbatim]
-        for place, candidate in enumerate(self.finder.nearest(post, vectors, at_least)[: max(MOST_CITED, at_least)]):
+        nearest = [] if vectors is None else self.finder.nearest(post, vectors, at_least)
+        for place, candidate in enumerate(nearest[: max(MOST_CITED, at_least)]):
             hit = hits.get(candidate.claim) or TextHit(Text(self.index.claim(candidate.claim)["text"]))
             hit.rank_score = candidate.rank_score
             if not hit.is_verbatim:

@@ -2,7 +2,7 @@
 
 import io
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import repeat
@@ -12,6 +12,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from modeling_shared.encoders.processing_post import DECODED_SIDE
 from modeling_shared.posts.pictures import DECODING_THREADS, Picture
 from modeling_shared.posts.post_error import PostError
 
@@ -56,11 +57,17 @@ Described = dict[Picture, DescribedPicture | PostError]
 
 
 def describe_pictures(
-    pictures: Iterable[Picture], embed: Callable[[Tensor], Tensor], reader: WordReader, to_look_up: bool
+    pictures: Iterable[Picture],
+    embed: Callable[[Tensor], Tensor],
+    reader: WordReader,
+    to_look_up: bool,
+    thumbnails: Mapping[str, Image.Image],
 ) -> Described:
+    """A picture whose digest is among the `thumbnails` is not decoded again."""
     distinct = list(dict.fromkeys(pictures))
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
-        described = dict(zip(distinct, pool.map(_describe, distinct, repeat(to_look_up)), strict=True))
+        given = [thumbnails.get(picture.digest) for picture in distinct]
+        described = dict(zip(distinct, pool.map(_describe, distinct, given, repeat(to_look_up)), strict=True))
     readable = {picture: one for picture, one in described.items() if isinstance(one, DescribedPicture)}
     if not readable:
         return described
@@ -86,9 +93,9 @@ def open_thumbnail(thumbnail: bytes) -> Image.Image:
     return Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
 
 
-def _describe(picture: Picture, to_look_up: bool) -> DescribedPicture | PostError:
+def _describe(picture: Picture, thumbnail: Image.Image | None, to_look_up: bool) -> DescribedPicture | PostError:
     try:
-        thumbnail = within(picture.decode(at_least=THUMBNAIL_SIDE), THUMBNAIL_SIDE)
+        thumbnail = thumbnail or within(picture.decode(at_least=DECODED_SIDE), THUMBNAIL_SIDE)
     except PostError as error:
         return error
     grey = np.asarray(thumbnail.convert("L"))

@@ -211,7 +211,7 @@ class DetectorModel(PreTrainedModel):
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: str | PathLike, *args: Any, **kwargs: Any) -> Any:
         """With `lazy_pictures`, as in a pipeline, a picture encoder is downloaded and loaded for the first picture."""
-        is_lazy = kwargs.pop("lazy_pictures", "_from_pipeline" in kwargs)
+        is_lazy = kwargs.pop("lazy_pictures", False)
         wants_report = kwargs.pop("output_loading_info", False)
         kwargs.update(use_safetensors=True, output_loading_info=True)
         try:

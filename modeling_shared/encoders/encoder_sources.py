@@ -1,16 +1,18 @@
 """Where a checkpoint's frozen encoders are: on the Hub at a pinned commit, or inside the checkpoint."""
 
-from collections.abc import Iterator, Mapping
+import gc
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from huggingface_hub import try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
 
-from ..saving.checkpoint_files import adapter_folder, embedded_folder
+from ..saving.checkpoint_files import WEIGHTS_FILE, adapter_folder, embedded_folder
 from .adapters import FILES, Adapter
 
 # A reference has "repo", "revision", "model_type" and "width", and "location" where that is not the Hub:
@@ -20,6 +22,11 @@ References = dict[str, dict[str, Any]]
 
 
 class EncoderSources:
+    # The package sets this: a folder with just the weights that a reference needs, or None for its whole checkpoint.
+    smaller_copy: Callable[[dict[str, Any], dict[str, Any]], Path | None] = staticmethod(
+        lambda reference, options: None
+    )
+
     def __init__(
         self,
         references: References,
@@ -34,7 +41,7 @@ class EncoderSources:
         self.subfolder = load_kwargs.get("subfolder") or ""
         self.hub_kwargs = {k: load_kwargs[k] for k in ("cache_dir", "local_files_only", "token") if k in load_kwargs}
 
-    def load(self, name: str, loader: Any, **kwargs: Any) -> Any:
+    def load(self, name: str, loader: Any, main_file: str, **kwargs: Any) -> Any:
         """Call `loader.from_pretrained` on the place where encoder `name` is."""
         reference = self.references[name]
         location = reference.get("location")
@@ -44,9 +51,19 @@ class EncoderSources:
         else:
             place = reference["repo"]
             kwargs.update(revision=None if location == "folder" else reference["revision"])
+        options = self.hub_kwargs | kwargs
         try:
-            with quiet_transformers():
-                return loader.from_pretrained(place, trust_remote_code=False, **self.hub_kwargs, **kwargs)
+            if location is None:
+                # A commit never changes, so once its main file is here the Hub need not be asked.
+                cached = try_to_load_from_cache(
+                    reference["repo"], main_file, options.get("cache_dir"), options["revision"]
+                )
+                if isinstance(cached, str):
+                    options["local_files_only"] = True
+                elif main_file == WEIGHTS_FILE:
+                    place = self.smaller_copy(reference, self.hub_kwargs) or place
+            with quiet_transformers(), _without_collecting():
+                return loader.from_pretrained(place, trust_remote_code=False, **options)
         except (OSError, ValueError, SafetensorError) as error:
             raise OSError(f"cannot load the {name} encoder from {place}: {error}") from error
 
@@ -72,6 +89,18 @@ class EncoderSources:
             if "tuned" in reference:  # Cached features are keyed by the revision.
                 reference["revision"] = reference.pop("tuned")
         return saved
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """A vocabulary's many small objects would set the garbage collector off again and again."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoModel, PreTrainedModel, SiglipVisionModel, ViTModel
 
+from ..saving.checkpoint_files import WEIGHTS_FILE
 from .encoder_sources import EncoderSources
 from .fast_kernels import fast_kernels
 from .features import FEATURES, derive, source_of
@@ -59,7 +60,13 @@ class FrozenEncoders(nn.ModuleDict):
         reference = self.sources.references[name]
         loader, options = LOADERS.get(reference["model_type"], (AutoModel, {}))
         encoder, report = self.sources.load(
-            name, loader, use_safetensors=True, output_loading_info=True, dtype=self.placement.dtype, **options
+            name,
+            loader,
+            WEIGHTS_FILE,
+            use_safetensors=True,
+            output_loading_info=True,
+            dtype=self.placement.dtype,
+            **options,
         )
         if missing := sorted(key for key in report["missing_keys"] if not key.startswith(UNUSED_WEIGHTS)):
             raise OSError(f"the {name} encoder lacks {len(missing)} weights, such as {missing[0]}")

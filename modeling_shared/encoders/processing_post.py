@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain, zip_longest
 from os import PathLike
@@ -58,6 +58,7 @@ class PostProcessor(ProcessorMixin, SequenceFeatureExtractor):
     """
 
     model_input_names = ("text_index", "image_index", "grams", *chain.from_iterable(INPUT_NAMES.values()))
+    on_decoded: Callable[[Picture, Image.Image], None] | None = None
 
     def __init__(
         self, encoders: References, max_text_tokens: int = 197, use_wording: bool = False, longest_gram: int = 3
@@ -131,9 +132,11 @@ class PostProcessor(ProcessorMixin, SequenceFeatureExtractor):
         if feature not in self.parts:
             encoder, modality = FEATURES[feature]
             if modality == "text":
-                self.parts[feature] = self.sources.load(encoder, AutoTokenizer, padding_side="right")
+                self.parts[feature] = self.sources.load(encoder, AutoTokenizer, "tokenizer.json", padding_side="right")
             else:  # Pillow even where torchvision is installed: the two resize differently.
-                self.parts[feature] = self.sources.load(encoder, AutoImageProcessor, backend="pil")
+                self.parts[feature] = self.sources.load(
+                    encoder, AutoImageProcessor, "preprocessor_config.json", backend="pil"
+                )
         return self.parts[feature]
 
     def token_limit(self, feature: str) -> int:
@@ -158,9 +161,12 @@ class PostProcessor(ProcessorMixin, SequenceFeatureExtractor):
 
         def resize(picture: Picture) -> dict[str, Tensor] | PostError:
             try:
-                image = _within_aspect_ratio(picture.decode(at_least=DECODED_SIDE))
+                image = picture.decode(at_least=DECODED_SIDE)
             except PostError as error:
                 return error
+            if self.on_decoded:
+                self.on_decoded(picture, image)
+            image = _within_aspect_ratio(image)
             return {name: self.pixel_values(name, image) for name in features}
 
         with ThreadPoolExecutor(DECODING_THREADS) as pool:

@@ -13,7 +13,11 @@ from transformers import pipeline
 
 from benchmarks import reposts
 from fake_news_detection import Memory, PostError
+from fake_news_memory.claims.screening import may_be_near_a_claim
+from fake_news_memory.claims.texts import Text
+from fake_news_memory.encoders import Seen
 from fake_news_memory.store.vectors import StoredVectors, as_bytes
+from modeling_shared.posts.pictures import Picture
 
 CLAIM = "A shark was seen swimming on a flooded highway in Houston"
 OTHER = "Council approves the budget for a new library"
@@ -283,3 +287,47 @@ def test_a_search_finds_a_title_and_ranks_what_does_not_match(memory):
 def test_a_post_is_never_read_as_a_query(memory, text):
     memory.add({"id": "odd", "text": text, "label": "fake"})
     assert memory.search(text)[0]["id"] == "odd" and len(memory) == 3
+
+
+def test_the_pipeline_decodes_a_picture_once_for_the_model_and_the_memory(memory, detect, monkeypatch):
+    expected = memory.match(CLAIM, encoded(photo(1)))
+    decoded = []
+    monkeypatch.setattr(
+        Picture, "decode", lambda *given, plain=Picture.decode, **more: decoded.append(1) or plain(*given, **more)
+    )
+    assert detect({"text": CLAIM, "image": encoded(photo(1))}, memory=memory)["evidence"] == expected
+    assert len(decoded) == 1
+
+
+def test_a_models_text_vectors_are_the_memorys_own(memory):
+    encoders, seen = memory.encoders, Seen()
+    inputs = encoders.processor.tokenize("text", [CLAIM, CLAIM.upper()])
+    states = encoders.encoders.encode("text", *inputs.values())["text"]
+    seen.keep_texts({CLAIM: {"text": states[0]}, CLAIM.upper(): {"text": states[1]}}, encoders.encoders)
+    assert list(seen.vectors) == [CLAIM]
+    assert torch.allclose(seen.vectors[CLAIM], encoders.embed_texts([CLAIM])[CLAIM], atol=1e-5)
+
+
+def test_screening_passes_a_quoted_claim_and_stops_a_stranger(memory):
+    finder, far = memory.searcher.claims.finder, torch.zeros_like(memory.encoders.embed_texts([CLAIM])[CLAIM])
+    assert may_be_near_a_claim(Text(f"My aunt says: {CLAIM}"), far, finder)
+    assert not may_be_near_a_claim(Text(OTHER), far, finder)
+
+
+def test_a_verdict_is_edited_withdrawn_and_restored_with_its_picture(memory):
+    memory.edit("shark", {"note": "Twice edited"}, by="Ann")
+    memory.withdraw("shark", by="Ben")
+    assert not found(memory, CLAIM, photo(1)) and [one["replaced_by"] for one in memory.history("shark")] == [
+        "Ann",
+        "Ben",
+    ]
+    memory.restore("shark", by="Cy")
+    (verdict,) = memory.verdicts_on(CLAIM, photo(1))
+    assert (verdict["note"], verdict["added_by"], found(memory, image=photo(1))) == (
+        "Twice edited",
+        "Ann",
+        [("shark", "image")],
+    )
+    memory.withdraw("shark")
+    memory.remove("shark")
+    assert b"Twice edited" not in memory.store.db.file.read_bytes()

@@ -184,3 +184,17 @@ def test_a_huge_component_is_dealt_out_picture_by_picture():
     order = task.plan_epoch(np.random.default_rng(0))
     assert 0.3 < np.mean([labels[i] for i in order[:200]]) < 0.7
     assert (order[::2] // 2 == order[1::2] // 2).all()
+
+
+def test_a_post_beside_a_viral_picture_scores_as_on_the_whole_graph(monkeypatch):
+    torch.manual_seed(0)
+    store = SyntheticStore(clustered(torch.randint(400, [900]), WIDTH), clustered(torch.randint(60, [300]), WIDTH))
+    images = [0] * 600 + list(range(300))
+    rows = synthetic_rows(range(900), images, torch.randint(2, [900]).tolist())
+    train, new = rows[5:-25], rows[:5] + rows[-25:]
+    task = make_task(train, store)
+    expected = task.margins(new)
+    for module in ("modeling_glpn", "viral_posts"):
+        monkeypatch.setattr(f"modeling_glpn.{module}.VIRAL_DEGREE", 500)
+    assert task.margins(new) == pytest.approx(expected, abs=5e-3)
+    assert task.model._projections.viral_messages.any()
