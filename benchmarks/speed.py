@@ -1,4 +1,4 @@
-"""Time the pipeline, on a base and a compact checkpoint, and a training epoch beside the papers' path, in one run.
+"""Time the pipeline, on a base and a compact checkpoint, and a training epoch beside the papers' path and peers.
 
     python -m benchmarks.speed --base runs/base --compact runs/compact --dataset data/mediaeval
 
@@ -11,12 +11,14 @@ from typing import Any
 
 import numpy as np
 import torch
+from transformers import pipeline
 
 from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.checkpoints import load_pipeline
 from fake_news_detection.feature_cache import CachedFeatureStore, FeatureCache
 from fake_news_detection.training.hardware import make_accelerator
+from fake_news_detection.training.hmcan_task import HMCANTask
 from fake_news_detection.training.loop import run_epoch
 from fake_news_detection.training.options import TrainingOptions
 from fake_news_detection.training.student import StudentTask
@@ -26,6 +28,8 @@ from modeling_shared.posts.post import Post
 
 from .paper_path import BATCH_SIZE, score_as_the_papers
 from .timing import peak_gigabytes, timed
+
+ROBERTA = "FacebookAI/roberta-base"
 
 
 def as_input(row: Row) -> dict[str, Any]:
@@ -59,6 +63,26 @@ def compare(name: str, rows: list[Row], pipelines: dict[str, FakeNewsPipeline], 
     return baseline
 
 
+def compare_with_peers(rows: list[Row], detect: FakeNewsPipeline, sample_size: int) -> None:
+    """The peers' heads are untrained, which changes nothing in their speed."""
+    options = TrainingOptions([], "unused", model="hmcan", preset="paper-en")
+    hmcan = HMCANTask.build_model(rows, options).eval().to(detect.device)
+    roberta = pipeline("text-classification", model=ROBERTA, device=detect.device)
+    inputs = [as_input(row) for row in rows]
+    posts = [Post.of(**post) for post in inputs[:sample_size]]
+    texts = [row.post().text for row in rows]
+    peers = {
+        "HMCAN, on the papers' path": (partial(score_as_the_papers, hmcan), posts, inputs),
+        "a RoBERTa-base pipeline, texts alone": (roberta, texts, texts),
+        "the same in batches of 32": (partial(roberta, batch_size=32), texts, texts),
+    }
+    for name, (score, their_inputs, our_inputs) in peers.items():
+        score(their_inputs[:2])
+        theirs = timed(partial(score, their_inputs))[0] / len(their_inputs)
+        ours = timed(partial(detect, our_inputs))[0] / len(our_inputs)
+        print(f"| {name} | {len(rows):,} | {1000 * theirs:.1f} | {1000 * ours:.2f} | {theirs / ours:.1f}x | |")
+
+
 def time_cached_epoch(model: LLMMRDModel, rows: list[Row], dataset: str) -> float:
     """Seconds a post, over an epoch of every training post: no cap on a picture's posts."""
     options = TrainingOptions([dataset], "unused", preset="base-en", posts_per_image=0)
@@ -78,6 +102,7 @@ def main() -> None:
     parser.add_argument("--compact", required=True)
     parser.add_argument("--dataset", required=True, help="a prepared dataset with pictures")
     parser.add_argument("--baseline-posts", type=int, default=48, help="the baseline is timed on a sample this large")
+    parser.add_argument("--without-epoch", action="store_true", help="which first encodes the whole training split")
     args = parser.parse_args()
 
     corpus = read_dataset(args.dataset)
@@ -102,6 +127,9 @@ def main() -> None:
     )
     encoding = compare("the test split", test, pipelines, args.baseline_posts)
     compare("all distinct", distinct, pipelines, args.baseline_posts)
+    compare_with_peers(distinct, pipelines["compact"], args.baseline_posts)
+    if args.without_epoch:
+        return
     # An epoch that encodes every post again costs the baseline's forward pass, at the least.
     cached = time_cached_epoch(base.model, train, args.dataset)
     figures = f"{1000 * encoding:.1f} | {1000 * cached:.2f} | {encoding / cached:.0f}x"

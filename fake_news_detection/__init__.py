@@ -20,7 +20,7 @@ from modeling_shared.posts.post_error import PostError
 
 from .checkpoints import BUNDLED_FOLDER, PipelineModel
 from .evaluation import METRICS
-from .tower_download import tower_folder
+from .tower_download import download_tower
 
 __all__ = [
     "BUNDLED_FOLDER",
@@ -37,7 +37,7 @@ __all__ = [
     "PostProcessor",
 ]
 
-EncoderSources.smaller_copy = staticmethod(tower_folder)
+EncoderSources.download_tower = staticmethod(download_tower)
 for _model in (LLMMRDModel, GLPNLLMModel, HMCANModel):
     AutoConfig.register(_model.config_class.model_type, _model.config_class)
     AutoModel.register(_model.config_class, _model)

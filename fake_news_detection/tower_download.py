@@ -11,10 +11,10 @@ from typing import Any
 from filelock import FileLock
 from httpx2 import Response, TransportError
 from huggingface_hub import constants, get_session, hf_hub_download, hf_hub_url
-from huggingface_hub.file_download import repo_folder_name
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status, tqdm
 
 from dataset_scripts.pretrained import SIGLIP
+from modeling_shared.encoders.encoder_sources import tower_folder
 
 WEIGHTS = "model.safetensors"
 TOWER = "vision_model."
@@ -27,32 +27,25 @@ class WholeFileOnly(Exception):
     """The server ignores a request for a range."""
 
 
-def tower_folder(reference: Mapping[str, Any], hub_options: Mapping[str, Any]) -> Path | None:
-    """A folder with the tower alone, downloaded if need be. None where the whole checkpoint is to be used."""
+def download_tower(reference: Mapping[str, Any], hub_options: Mapping[str, Any]) -> bool:
+    """Into its `tower_folder`. False where the whole checkpoint is to be used."""
     repo, commit = reference["repo"], reference["revision"]
     digest = DIGESTS.get(f"{repo}@{commit}")
-    if reference["model_type"] != "siglip_vision_model" or not digest:
-        return None
-    cache = Path(hub_options.get("cache_dir") or constants.HF_HUB_CACHE)
-    # Inside the repo's cache, so that it is copied and deleted with that.
-    folder = cache / repo_folder_name(repo_id=repo, repo_type="model") / "towers" / commit
-    if (folder / WEIGHTS).exists():
-        return folder
-    is_offline = constants.is_offline_mode() or hub_options.get("local_files_only")
-    if is_offline:
-        return None
+    if not digest or constants.is_offline_mode() or hub_options.get("local_files_only"):
+        return False
+    folder = tower_folder(reference, hub_options)
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".lock"):
         if (folder / WEIGHTS).exists():  # Another process came first.
-            return folder
+            return True
         shutil.copyfile(hf_hub_download(repo, "config.json", revision=commit, **hub_options), folder / "config.json")
         try:
             _download(hf_hub_url(repo, WEIGHTS, revision=commit), hub_options.get("token"), folder / WEIGHTS, digest)
         except WholeFileOnly:
-            return None
+            return False
         except TransportError as error:
             raise OSError(f"the download broke off ({error}); run it again to go on") from error
-    return folder
+    return True
 
 
 def _download(url: str, token: str | bool | None, path: Path, digest: str) -> None:

@@ -81,10 +81,10 @@ class MemorySearch:
                     claim_hits[post.text] = self.claims.hits(text, vectors, at_least)
                 for picture in set(post.pictures) - for_picture.keys():
                     for_picture[picture] = self._find_picture(picture, encoded)
-                damaged = [one for one in map(encoded.pictures.get, post.pictures) if isinstance(one, PostError)]
-                pictures = [for_picture[picture] for picture in post.pictures]
-                pictures += [FoundForPicture() for _ in post.problems]
-                one = Found(text, claim_hits[post.text], pictures, [*post.problems, *damaged])
+                outcomes = [encoded.pictures[one] if isinstance(one, Picture) else one for one in post.given]
+                problems = [outcome for outcome in outcomes if isinstance(outcome, PostError)]
+                pictures = [for_picture[one] if isinstance(one, Picture) else FoundForPicture() for one in post.given]
+                one = Found(text, claim_hits[post.text], pictures, problems)
                 one.verdicts = self._verdicts_of(one)
                 albums = {verdict["album"] for verdict in one.verdicts}
                 one.albums = {album: self.store.pictures.in_album(album, "number, claim") for album in albums}

@@ -107,6 +107,8 @@ class FakeNewsPipeline(Pipeline):
         options = {name: value for name, value in given.items() if value is not None or name == "top_k"}
         if options.get("transductive") and not self.model.has_graph:
             raise ValueError("transductive scoring needs a GLPN checkpoint")
+        if "memory" in options and not self.reads_files:
+            raise ValueError("a memory reads files, so it cannot be used with reads_files=False")
         if options.get("use_verdicts"):
             self.model.config.verdict_weights()
         self.model.rule(options.get("target_error"), options.get("fake_share"))  # A bad value is refused now.
@@ -284,7 +286,7 @@ def _is_dataframe_row(inputs: Any) -> bool:
 def _rows(inputs: Any) -> Iterable[Any]:
     if hasattr(inputs, "iterrows"):  # A DataFrame iterates over its column names, which would be scored as posts.
         return inputs.to_dict("records")
-    if not isinstance(inputs, Iterable):  # Such as a KeyDataset.
+    if not hasattr(inputs, "__iter__"):  # Such as a KeyDataset.
         return (inputs[number] for number in range(len(inputs)))
     image: Any = (inputs.features or {}).get("image") if hasattr(inputs, "cast_column") else None
     if getattr(image, "decode", False):  # A Dataset would raise on one damaged picture, and decode every repeat.

@@ -2,9 +2,12 @@
 
 import json
 import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
+from app_helpers import Reviewer, app
 from helpers import picture, sentence
 from transformers import pipeline
 
@@ -46,6 +49,27 @@ def test_a_memory_keeps_its_verdicts_scores_and_takes_more(name, detect, tmp_pat
     memory.add({"id": "new", "text": sentence(9), "image": picture(9), "label": "real"})
     result = detect({"text": sentence(9), "image": picture(9)}, memory=memory)
     assert result["evidence"][0]["id"] == "new" and len(memory) == len(expected) + 1
+
+
+def test_an_earlier_memory_keeps_its_history_and_reads_its_pictures(hub, tmp_path):
+    folder, _ = unpack("memory-2", tmp_path)
+    with closing(sqlite3.connect(folder / "verdicts.sqlite")) as db, db:
+        id, thumbnail = db.execute(
+            "SELECT id, thumbnail FROM verdicts JOIN pictures ON picture = pictures.number"
+        ).fetchone()
+        db.execute("INSERT INTO history VALUES (NULL, ?, '{}', ?, 'Ann', '2026')", [id, thumbnail])
+    memory = Memory(folder)
+    assert memory.history(id)[-1]["thumbnails"] == [thumbnail] and memory.store.pictures.count_unread()
+    memory.match("a post")
+    assert not memory.store.pictures.count_unread() and not memory.store.db.rows("PRAGMA foreign_key_check")
+
+
+def test_the_apps_queues_keep_their_rows_and_marks(compact, tmp_path):
+    folder, _ = unpack("memory-3", tmp_path)
+    with app(compact, folder) as url:
+        ann = Reviewer(url, "Ann")
+        ann.queue = 1
+        assert ann.states()[1] == "marked fake" and ann.row(2)["verdicts"][0]["note"] == "A montage"
 
 
 def test_a_migration_that_fails_leaves_format_1_whole(hub, tmp_path, monkeypatch):

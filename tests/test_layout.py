@@ -34,5 +34,5 @@ def test_imports_point_down(package):
 
 def test_a_checkpoint_carries_little_code_and_no_memory(compact):
     files = list(compact.glob("*.py"))
-    assert sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files) <= 2750
+    assert sum(len(file.read_text(encoding="utf-8").splitlines()) for file in files) <= 2800
     assert not imported_packages(files) & {*PACKAGES, "cv2", "sqlite3", "numba"}

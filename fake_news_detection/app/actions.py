@@ -81,4 +81,6 @@ class Actions:
 
     def _digest(self, id: str) -> str | None:
         verdict = self.memory.get(id)
-        return verdict and hashlib.sha256(json.dumps([verdict[name] for name in FIELDS]).encode()).hexdigest()[:16]
+        if verdict is None:
+            return None
+        return hashlib.sha256(json.dumps([verdict[name] for name in FIELDS]).encode()).hexdigest()[:16]

@@ -34,11 +34,16 @@ CREATE TABLE new_marks (
     number INTEGER PRIMARY KEY AUTOINCREMENT, action INTEGER NOT NULL REFERENCES actions, post_key TEXT NOT NULL,
     label TEXT NOT NULL, note TEXT, text TEXT NOT NULL, pictures TEXT NOT NULL, corrects TEXT NOT NULL,
     has_post INTEGER NOT NULL);
-CREATE TABLE marked (post_key TEXT NOT NULL, id TEXT NOT NULL, action INTEGER NOT NULL, PRIMARY KEY (post_key, id));
+CREATE TABLE marked (
+    post_key TEXT NOT NULL, id TEXT NOT NULL, verdict_key TEXT NOT NULL, action INTEGER NOT NULL,
+    PRIMARY KEY (post_key, id, verdict_key));
 CREATE INDEX effects_by_action ON effects (action);
 CREATE INDEX new_marks_by_post ON new_marks (post_key);
 CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL)
 """
+# A verdict whose post has been edited since is no longer that of the mark.
+_MARKED_VERDICTS = """CREATE TEMP VIEW marked_verdicts AS SELECT marked.post_key AS marked_key, verdicts.*
+    FROM marked JOIN memory.verdicts ON verdicts.id = marked.id AND verdicts.post_key = verdict_key"""
 
 
 def _create_tables(db: sqlite3.Connection) -> None:
@@ -55,6 +60,7 @@ class ReviewDatabase(Database):
         super().__init__(verdicts.file.parent / FOLDER)
         self.folder = self.file.parent
         self.rows("ATTACH ? AS memory", f"{verdicts.file.as_uri()}?mode=ro")
+        self.rows(_MARKED_VERDICTS)
 
     def setting(self, name: str) -> str | None:
         return next(iter(self.column("SELECT value FROM settings WHERE name = ?", name)), None)

@@ -101,7 +101,7 @@ class Learning:
         folder.mkdir()
         rows = []
         for verdict in filter(None, (self.desk.memory.get(row["id"]) for row in self.db.rows(_MARKS))):
-            row = {name: verdict[name] for name in ("id", "text", "label")} | {"image": None}
+            row = {name: verdict[name] for name in ("id", "text", "label")}
             if thumbnail := verdict["thumbnail"]:
                 row["image"] = f"{hashlib.sha256(thumbnail).hexdigest()}.jpg"
                 (folder / row["image"]).write_bytes(thumbnail)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from sqlite3 import Row
 from typing import Any, NamedTuple
 
@@ -64,7 +64,7 @@ class Marks:
         if len(note or "") > MAX_TEXT_CHARACTERS:
             raise ValueError(f"a note has at most {MAX_TEXT_CHARACTERS:,} characters")
         distinct = {post.key: post for post in posts}
-        corrected = {key: self._contrary(post.copied, mark.label) for key, post in distinct.items()}
+        corrected = {key: self._contrary(post, mark.label) for key, post in distinct.items()}
         with self.db.transaction(writing=True):
             if repeated := self.actions.of_request(mark.request):
                 return repeated
@@ -105,26 +105,31 @@ class Marks:
     def _store(self, mark: Row) -> None:
         pictures = [self.desk.uploads.picture(digest) for digest in json.loads(mark["pictures"])]
         own = [verdict["id"] for verdict in self.memory.verdicts_on(mark["text"], pictures)]
-        linked = self.db.column("SELECT id FROM marked WHERE post_key = ?", mark["post_key"])
+        linked = self.db.column("SELECT id FROM marked_verdicts WHERE marked_key = ?", mark["post_key"])
         ids = dict.fromkeys([*own, *linked, *json.loads(mark["corrects"])])
         earlier = [verdict for verdict in map(self.memory.get, ids) if verdict]
         new = Verdict.of({"text": mark["text"], "images": pictures, "label": mark["label"], "note": mark["note"]})
+        while self.memory.get(new.id):  # The verdict that has its id was edited into one on another post.
+            new = replace(new, id=f"{new.id}-2")
         changed = [verdict["id"] for verdict in earlier] or [new.id]
         with self.actions.recording(mark["action"], changed):
             for verdict in earlier:
                 self.memory.edit(verdict["id"], _changes_to(verdict, mark["label"], mark["note"]), mark["reviewer"])
             if not earlier:
-                self.memory.add([new], replace=True, by=mark["reviewer"])
+                self.memory.add([new], by=mark["reviewer"])
         with self.db.transaction(writing=True):
             for id in changed:
-                self.db.rows("INSERT OR IGNORE INTO marked VALUES (?, ?, ?)", mark["post_key"], id, mark["action"])
+                query = "INSERT OR IGNORE INTO marked SELECT ?, id, post_key, ? FROM memory.verdicts WHERE id = ?"
+                self.db.rows(query, mark["post_key"], mark["action"], id)
             self.db.rows("DELETE FROM new_marks WHERE number = ?", mark["number"])
             self.db.rows(_OUTDATE_ITS_GROUP, mark["queue"], mark["post_key"])
 
-    def _contrary(self, ids: Sequence[str], label: str) -> list[Standing]:
+    def _contrary(self, post: MarkedPost, label: str) -> list[Standing]:
+        """A caption alone says nothing of a verdict on its picture, so the post must have every one."""
         query = """SELECT id, label, note, added_by, added_at, link FROM memory.verdicts
-            WHERE id IN (SELECT value FROM json_each(?)) AND label != ?"""
-        return [Standing(*row) for row in self.db.rows(query, json.dumps(ids), label)]
+            WHERE id IN (SELECT value FROM json_each(?)) AND label != ?
+            AND (SELECT count(*) FROM memory.album_pictures WHERE album = verdicts.album) = ?"""
+        return [Standing(*row) for row in self.db.rows(query, json.dumps(post.copied), label, len(post.pictures))]
 
 
 # A verdict may settle the post's near-copies. Any other row is scored again when someone comes to it.
@@ -145,7 +150,7 @@ def _ask_about_others(mark: Mark, posts: dict[str, MarkedPost], verdicts: dict[s
             if verdict.reviewer != mark.reviewer:
                 content = json.dumps([key, verdict.label, verdict.note, verdict.reviewer])
                 token = hashlib.sha256(content.encode()).hexdigest()[:16]
-                others[token] = verdict._asdict() | {"token": token, "text": post.text}
+                others[token] = verdict._asdict() | {"token": token, "key": key, "text": post.text}
     if mark.accepted is not None and others.keys() - set(mark.accepted):
         raise Conflict(list(others.values()))
 

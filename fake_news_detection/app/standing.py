@@ -7,13 +7,13 @@ from typing import NamedTuple
 from .database import ReviewDatabase
 
 _KEYS = "(SELECT value FROM json_each(?1))"
-_FIELDS = "verdicts.id, label, note, added_by, added_at, link"
+_FIELDS = "id, label, note, added_by, added_at, link"
 _NEW = f"""SELECT json_group_array(json_array(new_marks.number, post_key, NULL, label, note, reviewer, at, NULL))
     FROM new_marks JOIN actions ON actions.number = action WHERE post_key IN {_KEYS}"""
 _STORED = f"""SELECT json_group_array(json_array(number, key, id, label, note, added_by, added_at, link)) FROM (
     SELECT number, post_key AS key, {_FIELDS} FROM memory.verdicts WHERE post_key IN {_KEYS}
-    UNION SELECT number, marked.post_key, {_FIELDS} FROM marked JOIN memory.verdicts USING (id)
-    WHERE marked.post_key IN {_KEYS}) WHERE label IS NOT NULL"""
+    UNION SELECT number, marked_key, {_FIELDS} FROM marked_verdicts WHERE marked_key IN {_KEYS})
+    WHERE label IS NOT NULL"""
 
 
 class Standing(NamedTuple):

@@ -76,13 +76,13 @@ class Worker(threading.Thread):
         # A row whose picture is missing has no result, but its text can still place it in the queue.
         failed = [row for row, result in zip(rows, results, strict=True) if "error" in result]
         by_text = self.desk.score_all([row["text"] for row in failed], with_memory=False)
-        risk_by_text = {row["row"]: result["fake_probability"] for row, result in zip(failed, by_text, strict=True)}
+        risk_by_text = {id(row): result["fake_probability"] for row, result in zip(failed, by_text, strict=True)}
         query = """UPDATE queue_rows SET result = ?, lean = ?,
             settled_by = (SELECT number FROM memory.verdicts WHERE id = ?), risk = iif(is_unranked, ?, risk),
             memory_state = ?, is_unranked = 0, is_outdated = 0 WHERE queue = ? AND row = ?"""
         with self.desk.db.transaction(writing=True):
             for row, result in zip(rows, results, strict=True):
-                risk = risk_by_text[row["row"]] if "error" in result else result["fake_probability"]
+                risk = risk_by_text[id(row)] if "error" in result else result["fake_probability"]
                 outcome = (json_line(result), _lean(result), _settling_id(result), risk, state)
                 self.desk.db.rows(query, *outcome, row["queue"], row["row"])
 

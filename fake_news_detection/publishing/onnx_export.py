@@ -38,7 +38,7 @@ class WholeBatch(nn.Module):
         features = {name: _derived(name, source, encoded[source]) for name, source in sources.items()}
         if "grams" in batch:
             features["wording"] = Tokens(batch["grams"], batch["grams"][..., 1] > 0, batch["text_index"])
-        return self.model.classify(features, None).logits
+        return self.model.classify(features, None)["logits"]
 
     def _encode(self, source: str, batch: dict[str, Tensor]) -> Tokens:
         encoder, modality = FEATURES[source]

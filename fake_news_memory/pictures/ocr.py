@@ -9,7 +9,8 @@ from PIL import Image
 
 from modeling_shared.posts.pictures import Picture
 
-from .lines import Line
+from ..posts import Thumbnail
+from .lines import Line, from_json
 from .regions import LONGEST_SIDE, flat_share, within
 
 # Each is the side of a square with as many pixels. Most photos end after a glance, which costs a tenth of a search.
@@ -46,6 +47,8 @@ class WordReader:
 
     def read(self, picture: Picture, thumbnail: Image.Image) -> Reading:
         """The picture is decoded at a larger size only if its thumbnail shows text. A repeat is not read again."""
+        if isinstance(picture, Thumbnail) and picture.lines is not None:
+            return Reading(from_json(picture.lines), bool(picture.is_partly_read))
         key = (type(picture), picture.digest)  # A stored thumbnail has its full picture's digest.
         if key not in self._readings:
             if len(self._readings) >= REMEMBERED_PICTURES:
@@ -68,7 +71,7 @@ class WordReader:
         lines = []
         has_small_print = False
         for corners in self._search(image, searched_side):
-            strip = get_rotate_crop_image(pixels, np.float32(corners * image.size))
+            strip = get_rotate_crop_image(pixels, (corners * image.size).astype(np.float32))
             read = self._engine(strip, use_det=False, use_rec=True)
             text, confidence = read.txts[0].strip(), float(read.scores[0])
             is_long = strip.shape[1] > 4 * strip.shape[0]

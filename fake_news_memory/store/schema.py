@@ -56,7 +56,8 @@ CREATE INDEX history_by_id ON history (id)
 """
 _HISTORY_PICTURES = """
 CREATE TABLE history_pictures (
-    entry INTEGER NOT NULL REFERENCES history ON DELETE CASCADE, digest TEXT, thumbnail BLOB NOT NULL);
+    entry INTEGER NOT NULL REFERENCES history ON DELETE CASCADE, digest TEXT, thumbnail BLOB NOT NULL, lines TEXT,
+    is_partly_read INTEGER);
 CREATE INDEX history_pictures_by_entry ON history_pictures (entry)
 """
 # A claim is a verdict's text with its fact-check's title and link, or a picture's main words. Many may share one.
@@ -94,7 +95,8 @@ def migrate(db: sqlite3.Connection, version: int) -> None:
         _run(db, "DROP TABLE claims", _CLAIMS, _HISTORY, _HISTORY_PICTURES)
         verdicts = [_from_format_1(db, verdict) for verdict in verdicts]
     else:
-        moved = "INSERT INTO history_pictures SELECT number, NULL, thumbnail FROM history WHERE thumbnail IS NOT NULL"
+        moved = """INSERT INTO history_pictures (entry, thumbnail)
+            SELECT number, thumbnail FROM history WHERE thumbnail IS NOT NULL"""
         _run(db, _HISTORY_PICTURES, moved, "ALTER TABLE history DROP thumbnail")
     _run(db, _PICTURE_WORDS, _ALBUMS, _AN_ALBUM_FOR_EACH_PICTURE, _VERDICTS, _CURRENT)
     for verdict in verdicts:

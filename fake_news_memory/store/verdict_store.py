@@ -97,7 +97,7 @@ class VerdictStore:
             else:
                 row = self._existing_row(id)
                 fields, pictures = fields_of(row), self.pictures.in_album(row["album"])
-        images = [Thumbnail(one["digest"], one["thumbnail"]) if one["digest"] else one["thumbnail"] for one in pictures]
+        images = [_thumbnail_of(one) if one["digest"] else one["thumbnail"] for one in pictures]
         return fields | {"images": images}
 
     def latest(self, count: int, **columns: int | None) -> list[Row]:
@@ -138,13 +138,14 @@ class VerdictStore:
                 continue
             earlier = self._row(verdict.id)
             fields = self._fields_to_store(verdict, earlier, replace)
+            post = self._with_full_pictures(verdict.post, earlier)
             if earlier:
                 self._retire(earlier, by)
                 replaced.append(earlier)
-            album = self.pictures.album_of([self._store_picture(one, descriptions) for one in verdict.post.pictures])
+            album = self.pictures.album_of([self._store_picture(one, descriptions) for one in post.pictures])
             claim = self._store_claim((fields["text"], fields["title"], fields["link"]), descriptions.claims)
             values = [*(fields | {"extra": json.dumps(fields["extra"])}).values()]
-            values += [verdict.added_by or by, now(), album, claim, verdict.post.key]
+            values += [verdict.added_by or by, now(), album, claim, post.key]
             self.db.rows(f"INSERT INTO verdicts VALUES (NULL{', ?' * len(values)})", *values)
         self._drop_unused(replaced)
 
@@ -184,13 +185,13 @@ class VerdictStore:
         verdict = fields_of(row) | {name: row[name] for name in ("added_by", "added_at")}
         query = "INSERT INTO history VALUES (NULL, ?, ?, ?, ?) RETURNING number"
         (entry,) = self.db.column(query, row["id"], json.dumps(verdict), by, now())
-        for picture in self.pictures.in_album(row["album"], "digest, thumbnail"):
-            self.db.rows("INSERT INTO history_pictures VALUES (?, ?, ?)", entry, *picture)
+        for picture in self.pictures.in_album(row["album"], "digest, thumbnail, lines, is_partly_read"):
+            self.db.rows("INSERT INTO history_pictures VALUES (?, ?, ?, ?, ?)", entry, *picture)
         self.db.rows("DELETE FROM verdicts WHERE id = ?", row["id"])
 
     def _store_picture(self, picture: Picture, descriptions: Descriptions) -> int:
         number = self.pictures.number_of(picture.digest)
-        if number and self.pictures.is_read_whole(picture.digest):
+        if number and (isinstance(picture, Thumbnail) or self.pictures.is_read_whole(picture.digest)):
             return number
         described = descriptions.pictures[picture.digest]
         number = number or self.pictures.add(picture.digest, described)
@@ -225,6 +226,12 @@ class VerdictStore:
         has_its_pictures = len(given) == len(digests) and all(given & names for names in digests)
         return has_its_pictures and WrittenPost(row["text"], post.pictures).identity() == post.identity()
 
+    def _with_full_pictures(self, post: WrittenPost, earlier: Row | None) -> WrittenPost:
+        """An export has thumbnails, which must not take the place of the pictures that they were made from."""
+        stored = self.pictures.in_album(earlier["album"]) if earlier else []
+        by_thumbnail = {hashlib.sha256(one["thumbnail"]).hexdigest(): _thumbnail_of(one) for one in stored}
+        return WrittenPost(post.text, tuple(by_thumbnail.get(one.digest, one) for one in post.pictures))
+
     def _brings_words(self, post: WrittenPost) -> bool:
         """Whether it has the full picture of a thumbnail that was too small to read."""
         query = "SELECT 1 FROM pictures WHERE digest = ? AND is_partly_read"
@@ -252,6 +259,10 @@ def fields_of(row: Row) -> dict[str, Any]:
 def joined_words(image_texts: Iterable[str | None]) -> str | None:
     """The words of a post's pictures, with an empty line between two pictures'."""
     return "\n\n".join(filter(None, image_texts)) or None
+
+
+def _thumbnail_of(picture: Row) -> Thumbnail:
+    return Thumbnail(picture["digest"], picture["thumbnail"], picture["lines"], bool(picture["is_partly_read"]))
 
 
 def _with_first(thumbnails: list[bytes]) -> dict[str, Any]:

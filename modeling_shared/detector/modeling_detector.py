@@ -21,6 +21,7 @@ from ..encoders.encoder_sources import EncoderSources, quiet_transformers
 from ..encoders.features import FEATURES, Tokens, collate, source_of
 from ..encoders.frozen_encoders import FrozenEncoders
 from ..encoders.processing_post import INPUT_NAMES, PostProcessor
+from ..encoders.weight_samples import sample_weights, still_has
 from ..posts.post import LABELS, UNLABELLED
 from ..posts.post_error import PostError
 from ..saving.atomic_files import staging_folder
@@ -31,7 +32,6 @@ from .configuration_detector import DetectorConfig
 from .familiarity import DataSummary
 from .margins import Margins
 from .unsure_rule import NEVER_SURE, Rule, choose_rule
-from .weight_samples import sample_weights, still_has
 from .wording import Wording
 
 logger = logging.getLogger(__name__)
@@ -116,9 +116,8 @@ class DetectorModel(PreTrainedModel):
     def check_calibration(self, only_after_training: bool = False) -> None:
         """Weights that have changed since they were loaded have lost their calibration."""
         if self._loaded_weights and (self._may_have_learned or not only_after_training):
-            unloaded = tuple(f"encoders.{name}." for name in self.config.encoders if name not in self.encoders)
-            samples = {name: values for name, values in self._loaded_weights.items() if not name.startswith(unloaded)}
-            self.config.is_calibrated = self.config.is_calibrated and still_has(self, samples)
+            is_unchanged = still_has(self, self._loaded_weights) and self.encoders.are_as_loaded()
+            self.config.is_calibrated = self.config.is_calibrated and is_unchanged
 
     def explain(self, output: Any) -> list[dict[str, Any]]:
         """What this model adds to each post's result in the pipeline."""
@@ -223,11 +222,11 @@ class DetectorModel(PreTrainedModel):
             raise OSError(f"{pretrained_model_name_or_path} lacks {len(missing)} weights, such as {missing[0]}")
         model.encoders.sources = EncoderSources(model.config.encoders, pretrained_model_name_or_path, kwargs)
         model.encoders.to(model.device, model.dtype)
+        model._loaded_weights = sample_weights(model)
         for name, reference in model.config.encoders.items():
             if not (is_lazy and name == "image" and "location" not in reference):
                 model.encoders.load(name)
         model._keys_to_ignore_on_save = list(model.state_dict().keys() - model.trained_state().keys())
-        model._loaded_weights = sample_weights(model)
         model._may_have_learned = False
         return (model, report) if wants_report else model
 

@@ -7,7 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from huggingface_hub import try_to_load_from_cache
+from huggingface_hub import constants, try_to_load_from_cache
 from safetensors import SafetensorError
 from transformers.utils import cached_file
 from transformers.utils import logging as transformers_logging
@@ -22,10 +22,8 @@ References = dict[str, dict[str, Any]]
 
 
 class EncoderSources:
-    # The package sets this: a folder with just the weights that a reference needs, or None for its whole checkpoint.
-    smaller_copy: Callable[[dict[str, Any], dict[str, Any]], Path | None] = staticmethod(
-        lambda reference, options: None
-    )
+    # The package sets this. It fills `tower_folder`, and says whether it could.
+    download_tower: Callable[[dict[str, Any], dict[str, Any]], bool] = staticmethod(lambda reference, options: False)
 
     def __init__(
         self,
@@ -60,8 +58,10 @@ class EncoderSources:
                 )
                 if isinstance(cached, str):
                     options["local_files_only"] = True
-                elif main_file == WEIGHTS_FILE:
-                    place = self.smaller_copy(reference, self.hub_kwargs) or place
+                elif main_file == WEIGHTS_FILE and reference["model_type"] == "siglip_vision_model":
+                    tower = tower_folder(reference, self.hub_kwargs)
+                    if (tower / WEIGHTS_FILE).exists() or self.download_tower(reference, self.hub_kwargs):
+                        place = tower
             with quiet_transformers(), _without_collecting():
                 return loader.from_pretrained(place, trust_remote_code=False, **options)
         except (OSError, ValueError, SafetensorError) as error:
@@ -89,6 +89,12 @@ class EncoderSources:
             if "tuned" in reference:  # Cached features are keyed by the revision.
                 reference["revision"] = reference.pop("tuned")
         return saved
+
+
+def tower_folder(reference: Mapping[str, Any], hub_options: Mapping[str, Any]) -> Path:
+    """Of a SigLIP's picture tower alone. It is inside the repo's cache, so it is copied and deleted with that."""
+    cache = Path(hub_options.get("cache_dir") or constants.HF_HUB_CACHE)
+    return cache / f"models--{reference['repo'].replace('/', '--')}" / "towers" / reference["revision"]
 
 
 @contextmanager

@@ -16,6 +16,7 @@ from .encoder_sources import EncoderSources
 from .fast_kernels import fast_kernels
 from .features import FEATURES, derive, source_of
 from .siglip_tower import run_siglip_tower
+from .weight_samples import sample_weights, still_has
 
 # In all, and of padding: on a CPU, a new batch costs about as much as that many more tokens.
 TOKENS_PER_BATCH = {"cpu": (1320, 100), "accelerator": (16_000, 16_000)}
@@ -34,6 +35,7 @@ class FrozenEncoders(nn.ModuleDict):
     def __init__(self, sources: EncoderSources) -> None:
         super().__init__()
         self.sources = sources
+        self.loaded_weights: dict[str, dict[str, Tensor]] = {}
         # Follows the model's `.to()`, so that an encoder loaded later lands beside it. Its value is never read.
         self.placement = nn.Buffer(torch.zeros(()), persistent=False)
 
@@ -43,7 +45,11 @@ class FrozenEncoders(nn.ModuleDict):
     def load(self, name: str) -> PreTrainedModel:
         if name not in self:
             self[name] = self._read(name).requires_grad_(False).to(self.placement.device)
+            self.loaded_weights[name] = sample_weights(self[name])
         return self[name]
+
+    def are_as_loaded(self) -> bool:
+        return all(still_has(self[name], samples) for name, samples in self.loaded_weights.items() if name in self)
 
     def record_tuning(self) -> None:
         """Mark the reference of each encoder whose weights are no longer those that it names."""

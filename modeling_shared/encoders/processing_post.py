@@ -92,7 +92,7 @@ class PostProcessor(ProcessorMixin, SequenceFeatureExtractor):
             "image_index": _index([post.picture for post in posts], pictures),
         }
         for feature in self.features("text") if texts else ():
-            options = {"padding": padding or True, "truncation": truncation is None or truncation}
+            options: dict[str, Any] = {"padding": padding or True, "truncation": truncation is None or truncation}
             options |= {"max_length": max_length or self.max_text_tokens}
             tokens = self.tokenize(feature, texts, **options if feature == "text" else {})
             data.update(zip(INPUT_NAMES[feature], tokens.values(), strict=False))

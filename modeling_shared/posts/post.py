@@ -51,7 +51,8 @@ class Post:
 def images_of(post: Mapping[str, Any]) -> list[Any]:
     """Each picture under a post's "image" and "images", which may be lists."""
     images = []
-    for cell in map(post.get, IMAGE_KEYS):
+    for key in IMAGE_KEYS:
+        cell: Any = post.get(key)
         is_list = isinstance(cell, list | tuple) or str(getattr(cell, "dtype", "")) == "object"  # As pandas has one.
         images += [image for image in (cell if is_list else [cell]) if not is_blank(image)]
     if len(images) > MAX_PICTURES:

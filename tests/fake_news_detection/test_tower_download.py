@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save
 from transformers import AutoModel, pipeline
 
 from fake_news_detection import tower_download
+from modeling_shared.encoders.encoder_sources import tower_folder
 
 TENSORS = {"text_model.a": torch.rand(9000), "vision_model.a": torch.rand(40_000), "vision_model.b": torch.rand(3, 5)}
 FILE = save(TENSORS)
@@ -54,25 +55,25 @@ def server(tmp_path, monkeypatch):
 def test_only_the_tower_is_fetched_and_a_broken_download_goes_on(server, tmp_path):
     server.faults = ["cut"]
     with pytest.raises(OSError, match="run it again to go on"):
-        tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path})
-    folder = tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path})
+        tower_download.download_tower(REFERENCE, {"cache_dir": tmp_path})
+    assert tower_download.download_tower(REFERENCE, {"cache_dir": tmp_path})
+    folder = tower_folder(REFERENCE, {"cache_dir": tmp_path})
     stored = load_file(folder / "model.safetensors")
     assert stored.keys() == {"vision_model.a", "vision_model.b"} and all(stored[k].equal(TENSORS[k]) for k in stored)
     assert server.sent < 162_000
-    assert tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path, "local_files_only": True}) == folder
 
 
 def test_a_damaged_download_is_not_kept(server, tmp_path):
     server.faults = ["damaged"]
     with pytest.raises(OSError, match="damaged"):
-        tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path})
-    assert tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path})
+        tower_download.download_tower(REFERENCE, {"cache_dir": tmp_path})
+    assert tower_download.download_tower(REFERENCE, {"cache_dir": tmp_path})
 
 
 def test_the_whole_file_serves_where_there_are_no_ranges_or_no_digest(server, tmp_path):
     server.faults = ["no ranges"]
-    assert tower_download.tower_folder(REFERENCE, {"cache_dir": tmp_path}) is None
-    assert tower_download.tower_folder(REFERENCE | {"repo": "other/one"}, {"cache_dir": tmp_path}) is None
+    assert tower_download.download_tower(REFERENCE, {"cache_dir": tmp_path}) is False
+    assert tower_download.download_tower(REFERENCE | {"repo": "other/one"}, {"cache_dir": tmp_path}) is False
 
 
 def test_a_pipeline_loads_the_picture_encoder_for_the_first_picture(compact):

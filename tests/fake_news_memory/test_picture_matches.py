@@ -191,3 +191,21 @@ def test_stored_thumbnails_gain_their_words_and_say_where_they_are_too_small(mem
     assert not migrated.get("tv")["warnings"] and "too small" in migrated.get("page")["warnings"][0]
     migrated.add(verdicts[1] | {"label": "fake"})
     assert not migrated.get("page")["warnings"] and CLAIM in migrated.get("page")["image_text"]
+
+
+def test_a_pictures_words_outlast_a_withdrawal_and_an_edited_export(memory):
+    page = Image.new("RGB", (1000, 1400), "white")
+    ImageDraw.Draw(page).text((40, 100), CLAIM, "black", font_size=13)
+    memory.add({"id": "a", "image": page, "label": "fake"})
+    words = memory.get("a")["image_text"]
+    memory.withdraw("a")
+    Memory(memory.folder).restore("a")
+    memory.add({"id": "a", "image": memory.get("a")["thumbnail"], "label": "fake", "note": "from an export"})
+    (verdict,) = memory.verdicts_on(image=page)
+    assert "harbour bridge" in words and (verdict["image_text"], verdict["note"]) == (words, "from an export")
+
+
+def test_boxes_name_a_picture_by_its_place_in_the_post(memory, detect):
+    memory.add({"image": photo(1), "label": "fake"})
+    (result,) = detect([{"images": ["gone.jpg", patched(photo(1))]}], memory=memory)
+    assert {one["change"]: one["image"] for one in result["evidence"][0]["boxes"]} == {"altered": 1, "added": 0}

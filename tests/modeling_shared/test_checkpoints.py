@@ -161,7 +161,7 @@ def test_loaded_values_are_the_saved_ones_and_encoders_stay_frozen(checkpoint):
 
 def test_a_bf16_model_takes_the_processors_inputs(checkpoint):
     detect = pipeline("fake-news-detection", model=str(checkpoint), dtype=torch.bfloat16)
-    assert detect.model.encoders["image"].dtype == torch.bfloat16
+    assert detect.model.encoders.load("image").dtype == torch.bfloat16
     assert detect(POST)["fake_probability"] == pytest.approx(score(checkpoint), abs=0.1)
 
 

@@ -244,3 +244,10 @@ def test_onnx_agrees_with_torch_on_other_batches_and_a_trace_is_refused(compact,
     assert "GLPN" in cli("export", glpn, tmp_path / "graph.onnx", code=1).err
     with pytest.raises(RuntimeError, match="fake-news export"):
         torch.jit.trace(lambda batch: model.requires_grad_(False)(**batch).logits, [dict(model.processor(TEXTS))])
+
+
+def test_tuning_an_encoder_that_was_loaded_late_loses_the_calibration(compact, tmp_path):
+    detect = pipeline(TASK, model=str(compact))
+    next(detect.model.encoders.load("image").parameters()).mul_(2)
+    detect.save_pretrained(tmp_path)
+    assert not AutoModel.from_pretrained(tmp_path).config.is_calibrated

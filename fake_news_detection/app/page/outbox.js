@@ -57,7 +57,12 @@ export async function sendAsking(path, mark, name, accepted = []) {
     if (error.status !== 409) throw error;
     const shown = [hint(`You marked it ${mark.label}.`), error.verdicts.map(theirVerdict)];
     const isReplaced = await ask("Someone else has judged this", shown, "Replace with mine", "Keep theirs");
-    return isReplaced && sendAsking(path, mark, name, error.verdicts.map((verdict) => verdict.token));
+    if (isReplaced) return sendAsking(path, mark, name, error.verdicts.map((verdict) => verdict.token));
+    // The rest of a group is still marked.
+    const isFree = (_, place) => !error.verdicts.some((verdict) => verdict.key === mark.keys[place]);
+    const rest = mark.keys ? { rows: mark.rows.filter(isFree), keys: mark.keys.filter(isFree) } : { rows: [] };
+    mark.summary = `${rest.rows.length} of the group marked ${mark.label}`;
+    return rest.rows.length > 0 && sendAsking(path, { ...mark, ...rest }, name);
   }
 }
 

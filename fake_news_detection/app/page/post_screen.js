@@ -31,32 +31,32 @@ export function postScreen(screen) {
   };
   pictures.onchange = forget;
 
-  async function check(given) {
-    const asked = inputs;
+  // `asked` says which inputs it is for. If they have changed meanwhile, nothing is shown.
+  async function check(given, asked) {
     const view = await post("post/check", given);
     if (asked !== inputs) return;
     checked = given;
     const note = el("input", { placeholder: "A note, kept with the verdict", ariaLabel: "Note" });
     const marks = ["fake", "real"].map((label) => {
-      return button(`Mark ${label}`, guarded(() => mark(given, label, note.value)), `${label} primary`);
+      return button(`Mark ${label}`, guarded(() => mark(given, asked, label, note.value)), `${label} primary`);
     });
-    const reasons = reasonsView(view, () => check(given));
+    const reasons = reasonsView(view, () => check(given, asked));
     fill(result, adviceView(view), postView(view), div("controls", note, div("row", marks)), div("reasons", reasons));
   }
 
-  async function mark(given, label, note) {
+  async function mark(given, asked, label, note) {
     const isSaved = await sendAsking("post/mark", { ...given, label, note }, reviewer.name);
     say(isSaved ? `Saved: marked ${label}.` : "The other verdict stays.", isSaved ? "saved" : "");
-    if (given === checked) await check(given);
+    await check(given, asked);
   }
 
   const checkInputs = async () => {
     forget();
     fill(result, hint("Checking…"));
     try {
-      const written = text.value;
+      const [written, asked] = [text.value, inputs];
       const uploaded = await upload(pictures.files);
-      await check({ text: written, pictures: uploaded.map(([, digest]) => digest) });
+      await check({ text: written, pictures: uploaded.map(([, digest]) => digest) }, asked);
     } catch (error) {
       fill(result, div("advice problem", el("h2", {}, "Not checked"), el("p", {}, error.message)));
     }

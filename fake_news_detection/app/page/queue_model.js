@@ -32,7 +32,7 @@ export class Queue {
 
   // A mark is on a post, and so on every row that has it.
   apply(mark) {
-    const keys = new Set(mark.rows.map((number) => this.rows[number - 1].key));
+    const keys = new Set(mark.keys);
     this.rows.filter((row) => keys.has(row.key)).forEach((row) => (row.state = `marked ${mark.label}`));
     this.touch();
   }

@@ -136,8 +136,8 @@ export class Review {
     if (!this.views.has(this.row)) return say("Not marked: this post has not loaded yet.", "problem");
     const rows = isForGroup ? this.openInGroup() : [this.row];
     const summary = `${rows.length > 1 ? `${rows.length} posts` : `row ${this.row.number}`} marked ${label}`;
-    const numbers = rows.map((row) => row.number);
-    const mark = { queue: this.queue.number, rows: numbers, label, note: this.note.value, reviewer: reviewer.name, summary };
+    const posts = { queue: this.queue.number, rows: rows.map((row) => row.number), keys: rows.map((row) => row.key) };
+    const mark = { ...posts, label, note: this.note.value, reviewer: reviewer.name, summary };
     addMark(mark);
     kept.set(this.noteKey(), null);
     this.queue.apply(mark);

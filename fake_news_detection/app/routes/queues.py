@@ -24,6 +24,7 @@ NOT_CHOSEN = {role: (f"no {role} column was chosen",) for role in ("id", "text",
 
 class RowsMarkRequest(MarkRequest):
     rows: list[int]
+    keys: list[str] | None = None  # Of their posts. A mark may have waited while the app was given another memory.
 
 
 class Place(BaseModel):
@@ -85,6 +86,8 @@ def queue_routes(calls: Calls) -> APIRouter:
             marked_post(row["post_key"], row["text"], json.loads(row["pictures"]), json.loads(row["result"] or "null"))
             for row in queues.rows(queue, given.rows)
         ]
+        if given.keys is not None and set(given.keys) != {post.key for post in posts}:
+            raise ValueError("the queue is no longer the one in which it was made")
         return {"action": calls.marks.add(given.by(reviewer), posts, queue, given.rows[0])}
 
     @router.post("/queues/{queue}/place")

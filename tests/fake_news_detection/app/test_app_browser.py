@@ -183,3 +183,14 @@ def test_a_new_post_takes_nothing_from_the_last(visit, url, tmp_path):
     click(page, "Check")
     expect(page.locator("#result")).to_contain_text("not a picture")
     expect(page.locator("#result .advice")).to_have_count(1)
+
+
+def test_keeping_anothers_verdict_still_marks_the_rest_of_a_group(visit, url, tmp_path):
+    ann = Reviewer(url, "Ann")
+    ann.add_queue(write_csv(tmp_path / "a.csv", [{"text": f"{noise(1)} {n}"} for n in range(3)]))
+    page = visit(url, "Ben")
+    row = chosen(page)
+    ann.mark([row], "real")
+    press(page, "Shift+F")
+    click(page, "Keep theirs")
+    assert download(page) == dict.fromkeys([1, 2, 3], "fake") | {row: "real"}

@@ -198,3 +198,15 @@ def test_an_export_survives_a_spreadsheet_program(ann, cli, compact, tmp_path):
         assert (by_id[LONG_ID]["post"], by_id[LONG_ID][note_column]) == ("@name " + sentence(2), "=SUM(A1)")
     ann.add_queue(tmp_path / "saved" / "app.xlsx")
     assert ann.states().count("marked fake") == 1
+
+
+def test_a_mark_on_a_caption_or_an_edited_post_leaves_another_posts_verdict_alone(ann):
+    ann.mark([2], "fake")
+    ann.mark([3], "fake")
+    (edited,) = ann.verdicts("OMG")
+    ann.post("verdicts/edit", id=edited["id"], as_of=edited["added_at"], fields={"text": noise(9)})
+    ann.mark([3], "real")
+    ann.post("post/mark", text=MARKUP, label="real")
+    labels = {(one["text"], one["pictures"]): one["label"] for one in ann.verdicts()}
+    assert labels == {(MARKUP, 1): "fake", (MARKUP, 0): "real", (noise(9), 0): "fake", ("OMG", 0): "real"}
+    assert "no longer the one" in ann.mark([1], "fake", status=400, keys=["of another queue"])["error"]
