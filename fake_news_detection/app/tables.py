@@ -116,6 +116,8 @@ def _first_records(path: Path) -> list[Record]:
     if not rows or not rows[0].has(numbered_column(1)):
         return rows
     header = max(rows[:20], key=lambda row: sum(not is_blank(cell) for cell in row.cells.values()))
+    if len(header.cells) == 1:  # It may be a remark above the table, which hides how its cells are separated.
+        raise TableError(path, "has no header that can be told from its other lines", "name the posts' column 'text'")
     first_name = next(str(cell) for cell in header.cells.values() if not is_blank(cell))
     return list(islice(PostTable(path, {"text": first_name.strip()}).records(), PREVIEWED_ROWS))
 
