@@ -32,14 +32,14 @@ Model = TypeVar("Model", bound=DetectorModel)
 def choose_start(options: TrainingOptions, corpora: Iterable[Corpus], rows: list[Row]) -> TrainingOptions:
     """The options, changed to start from the bundled checkpoint if the data is a small table of the user's own.
 
-    A benchmark never starts from it, since it may have seen the test posts.
+    A benchmark never starts from it, since it may have seen the test posts; nor does a table whose posts it has seen.
     """
     has_benchmark = any(corpus.about.get("credit") for corpus in corpora)
     if options.from_scratch or has_benchmark:
         return options
     if len(rows) > MOST_ROWS_FOR_BUNDLED or not options.has_default_shape():
         return options
-    if reasoning_widths(rows) - {load_config(BUNDLED).teacher_size}:
+    if reasoning_widths(rows) - {load_config(BUNDLED).teacher_size} or was_trained_on(BUNDLED, rows):
         return options
     logger.info("Starting from the bundled checkpoint, whose data's terms go with it; or use --from_scratch")
     return options.starting_from(BUNDLED)

@@ -3,19 +3,24 @@
 import hashlib
 from collections.abc import Iterable
 
+from dataset_scripts.copies import essence
 from dataset_scripts.corpus import Row
 from modeling_shared.posts.post import UNLABELLED
 
 from ..checkpoints import read_metrics
 
-SAMPLE_SIZE = 128
+# A tenth of the posts, so that a small table has some of them too.
+SAMPLE_SHARE = 0.1
+MIN_SAMPLE, MAX_SAMPLE = 128, 4096
 MIN_MATCHES = 3
 SEEN_SHARE = 0.1
 
 
 def sample_digests(rows: Iterable[Row]) -> str:
     """What a run records of its labelled posts: the lowest digests, which are a random sample, joined by spaces."""
-    return " ".join(sorted(_digests(rows))[:SAMPLE_SIZE])
+    digests = sorted(_digests(rows))
+    size = min(MAX_SAMPLE, max(MIN_SAMPLE, round(SAMPLE_SHARE * len(digests))))
+    return " ".join(digests[:size])
 
 
 def was_trained_on(checkpoint: str, rows: list[Row]) -> bool:
@@ -23,14 +28,14 @@ def was_trained_on(checkpoint: str, rows: list[Row]) -> bool:
     sample = read_metrics(checkpoint).get("training", {}).get("sample", "").split()
     if not sample:
         return False
-    is_whole = len(sample) < SAMPLE_SIZE
+    is_whole = len(sample) < MIN_SAMPLE
     comparable = {digest for digest in _digests(rows) if is_whole or digest <= sample[-1]}
     matches = len(comparable.intersection(sample))
     return matches >= max(MIN_MATCHES, SEEN_SHARE * len(comparable))
 
 
 def _digests(rows: Iterable[Row]) -> set[str]:
-    """By text where there is one, since a memory keeps only a thumbnail of the picture."""
+    """By the letters of its text where there is one, since a memory keeps only a thumbnail of the picture."""
     posts = [row.post() for row in rows if row.label != UNLABELLED and not row.is_guess]
-    keys = [post.key("text") or post.key("image") for post in posts]
-    return {hashlib.sha256(key.encode()).hexdigest()[:10] for key in keys}
+    keys = [essence(post.text) or post.key("image").encode() for post in posts]
+    return {hashlib.sha256(key).hexdigest()[:10] for key in keys}

@@ -10,6 +10,7 @@ from transformers import pipeline
 from dataset_scripts.corpus import Row
 from dataset_scripts.storage import read_dataset
 from fake_news_detection.training.rows import folds
+from fake_news_detection.trust.seen_posts import sample_digests, was_trained_on
 from fake_news_detection.trust.statement import trust_statement
 from modeling_shared.detector import reasons
 from modeling_shared.detector.unsure_rule import NEVER_SURE
@@ -193,3 +194,11 @@ def test_a_model_is_not_validated_on_what_its_feature_model_learned(first, hold_
         is_ever_sure,
     )
     assert ("had learned its validation posts" in metrics["training"]["trust"]) != is_ever_sure
+
+
+def test_a_small_table_from_a_large_run_is_known_to_have_been_seen(tmp_path):
+    rows = [Row(str(n), noise(n, 3), label=n % 2) for n in range(8000)]
+    (tmp_path / "config.json").write_text("{}")
+    (tmp_path / "metrics.json").write_text(json.dumps({"training": {"sample": sample_digests(rows[:7000])}}))
+    retyped = [Row(row.id, f"{row.text.upper()}.", label=row.label) for row in rows[:200]]
+    assert was_trained_on(str(tmp_path), retyped) and not was_trained_on(str(tmp_path), rows[7000:])
