@@ -67,9 +67,7 @@ class Match:
     def relation(self) -> Relation:
         if self.is_verbatim:
             return self._relation_of_same_words()
-        relation = self.text.relation if self.text and self.text.is_cited else Relation.RELATED
-        if self.words and relation == Relation.RELATED:  # What was read may be misread, so it is never a copy.
-            relation = Relation.REPEATS if self.words.hit.is_verbatim else self.words.hit.relation
+        relation = self._relation_of_other_words()
         rests_on_no_words = self.pictures_concerned or (self.text and self.text.shares_link)
         if relation in (Relation.REPEATS, Relation.RELATED) and rests_on_no_words and self.query.is_disputing:
             relation = Relation.DISPUTES
@@ -94,16 +92,19 @@ class Match:
     def pictures_concerned(self) -> set[int]:
         """The places of the post's pictures that match, by their looks or their words."""
         places = set(self.picture.hits) if self.picture else set()
-        return places | {self.words.place} if self.words and self.words.place is not None else places
+        if self.words and self.words.place is not None:
+            places.add(self.words.place)
+        return places
 
     @property
     def says_the_same(self) -> bool:
         """Whether the post's text is the verdict's, in these words or others, whatever its picture."""
-        is_reworded = self.text and self.text.relation == Relation.REPEATS and not self._has_swapped_words
-        is_repeat = self.relation == Relation.REPEATS or (
-            self.picture and self.relation == Relation.DIFFERS and is_reworded
-        )
-        return not self._changed_links() and (self.is_verbatim or bool(is_repeat))
+        if self._changed_links():
+            return False
+        if self.is_verbatim or self.relation == Relation.REPEATS:
+            return True
+        differs_by_picture = self.picture and self.relation == Relation.DIFFERS and not self._has_swapped_words
+        return bool(differs_by_picture and self.text and self.text.relation == Relation.REPEATS)
 
     @property
     def is_sure(self) -> bool:
@@ -142,6 +143,14 @@ class Match:
             entry["differences"] = self._differences()
             entry["boxes"] = self.picture.boxes() if self.picture else []
         return entry
+
+    def _relation_of_other_words(self) -> Relation:
+        """By the texts, or else by the words in a picture. Those may be misread, so they never make a copy."""
+        if self.text and self.text.is_cited and self.text.relation != Relation.RELATED:
+            return self.text.relation
+        if not self.words:
+            return Relation.RELATED
+        return Relation.REPEATS if self.words.hit.is_verbatim else self.words.hit.relation
 
     def _relation_of_same_words(self) -> Relation:
         """One link, comma or picture can turn a real post into a fake, so a real one must match in everything."""

@@ -146,8 +146,9 @@ class FakeNewsPipeline(Pipeline):
                 self._forward(step, rule, transductive)
             results = [self.postprocess(jobs) for jobs in batch]
             if memory is not None and seen:
-                whole = {job.post.text: job.features for job in readable if job.post and not job.warnings}
-                seen.keep_texts(whole if self.model.config.is_calibrated else {}, self.model.encoders)
+                uncut = {job.post.text: job.features for job in readable if job.post and not job.warnings}
+                if self.model.config.is_calibrated:  # Or its encoder may have been trained.
+                    seen.keep_texts(uncut, self.model.encoders)
                 memory.revise([jobs[0].item for jobs in batch], results, seen)
                 seen.clear()
             yield from results

@@ -14,7 +14,7 @@ from modeling_shared.encoders.processing_post import INPUT_NAMES
 from modeling_shared.saving.atomic_files import move_file, staging_folder
 
 MAX_GAP = 0.005  # Between probabilities. On some processors torch's encoders round to 16 bits.
-# The axes that vary, by input. SigLIP's text is always of one length.
+# The axes that vary, by input.
 AXES = {
     **dict.fromkeys(["text_index", "image_index"], ("posts",)),
     **dict.fromkeys(["input_ids", "attention_mask"], ("texts", "tokens")),
@@ -55,10 +55,9 @@ def export_onnx(model: DetectorModel, path: Path, has_text: bool, has_image: boo
         raise ValueError("a GLPN checkpoint searches its graph for each post, which ONNX cannot hold")
     graph = WholeBatch(model, model.config.require_features(has_text, has_image)).eval()
     example = _batch(model, 3, has_text, has_image)
-    is_fixed = "clip_attention_mask" not in example
-    shapes = {
-        name: dict(enumerate(AXES[name][: 1 if name == "clip_input_ids" and is_fixed else None])) for name in example
-    }
+    shapes = {name: dict(enumerate(AXES[name])) for name in example}
+    if "clip_input_ids" in example and "clip_attention_mask" not in example:  # SigLIP's text is of one length.
+        del shapes["clip_input_ids"][1]
     with staging_folder(path.parent) as folder, torch.no_grad():
         program = torch.onnx.export(
             graph,

@@ -298,3 +298,17 @@ def test_labels():
 
 def test_a_json_line_has_no_number_that_json_lacks():
     assert json_line({"a": [float("nan"), 1.5], "b": float("-inf")}) == '{"a": [null, 1.5], "b": null}'
+
+
+def test_a_workbook_keeps_texts_as_they_are_and_refuses_one_that_it_would_cut(tmp_path):
+    rows = [
+        {"id": "1234567890123456789", "text": "=1+1", "score": 0.5},
+        {"id": "007", "text": "@name 你好", "score": None},
+    ]
+    write_table(rows, tmp_path / "a.xlsx", first=["text"])
+    records = list(PostTable(tmp_path / "a.xlsx").records())
+    assert [(one.get("id"), one.get("text")) for one in records] == [(row["id"], row["text"]) for row in rows]
+    assert list(records[0].cells) == ["text", "id", "score"]
+    with pytest.raises(ValueError, match="too long for a workbook"):
+        write_table([{"text": "a" * 40_000}], tmp_path / "a.xlsx")
+    assert len(list(PostTable(tmp_path / "a.xlsx").records())) == 2
