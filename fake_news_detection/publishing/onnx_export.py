@@ -1,5 +1,6 @@
 """A checkpoint as one ONNX graph, from the processor's tensors to the calibrated logits."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -58,7 +59,8 @@ def export_onnx(model: DetectorModel, path: Path, has_text: bool, has_image: boo
     shapes = {name: dict(enumerate(AXES[name])) for name in example}
     if "clip_input_ids" in example and "clip_attention_mask" not in example:  # SigLIP's text is of one length.
         del shapes["clip_input_ids"][1]
-    with staging_folder(path.parent) as folder, torch.no_grad():
+    # The exporter warns of each name that two inputs share for an axis.
+    with staging_folder(path.parent) as folder, torch.no_grad(), warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             graph,
             (example, {}),
