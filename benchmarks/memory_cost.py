@@ -22,18 +22,16 @@ from fake_news_detection import Memory
 from .timing import timed
 
 STORED_CLAIMS = 2000
-REPEATS = 3
+
+Post = dict[str, Any]
 
 
-def report(name: str, posts: list[dict[str, Any]], folder: Path) -> None:
+def report(name: str, posts: list[Post], warm_up: list[Post], folder: Path) -> None:
+    """Each post is timed once, since a memory remembers what it has read. `warm_up` loads every model."""
     detect = pipeline("fake-news-detection")
-    plain, with_memory = [], []
-    for _ in range(REPEATS):
-        memory = Memory(folder)  # A new one has read no picture.
-        memory.match(posts[0]["text"], posts[0].get("image"))
-        plain.append(timed(lambda: detect(posts))[0])
-        with_memory.append(timed(lambda memory=memory: detect(posts, memory=memory))[0])  # type: ignore[misc]
-    alone, both = (1000 * min(seconds) / len(posts) for seconds in (plain, with_memory))
+    detect(warm_up, memory=folder)
+    alone = 1000 * timed(lambda: detect(posts))[0] / len(posts)
+    both = 1000 * timed(lambda: detect(posts, memory=folder))[0] / len(posts)
     print(f"| {name} | {len(posts)} | {alone:.1f} | {both:.1f} | {both / alone:.2f}x |", flush=True)
 
 
@@ -53,17 +51,24 @@ def main() -> None:
         folder = Path(name, "memory")
         memory = Memory(folder)
         memory.add({"id": one["id"], "text": one["claim"], "title": one["title"], "label": "fake"} for one in claims)
+        warm_up: list[Post] = [{"text": f"They say: {one['claim']} Is that so"} for one in claims[:8]]
         print("| posts | n | ms a post | with the memory | ratio |\n|---|---|---|---|---|")
-        report("tweets", [{"text": row.text} for row in read_dataset(args.tweets).split("test")], folder)
+        report("tweets", [{"text": row.text} for row in read_dataset(args.tweets).split("test")], warm_up, folder)
 
         memory.add({"image": picture, "label": "fake"} for picture in stored)
+        warm_up += [{"image": picture.source} for picture in list(stored)[:16]]
         photos = {picture.digest: {"text": row.text, "image": picture.source} for picture, row in new.items()}
         if not args.without_words.exists():
             results = pipeline("fake-news-detection", memory=memory)(list(photos.values()))
             digests = [digest for digest, result in zip(photos, results, strict=True) if "image_text" not in result]
             args.without_words.write_text("\n".join(digests))
-        report("photos with no words", [photos[digest] for digest in args.without_words.read_text().split()], folder)
-        report("all photos", list(photos.values()), folder)
+        report(
+            "photos with no words",
+            [photos[digest] for digest in args.without_words.read_text().split()],
+            warm_up,
+            folder,
+        )
+        report("all photos", list(photos.values()), warm_up, folder)
 
 
 if __name__ == "__main__":

@@ -36,14 +36,15 @@ class DescribedPicture:
     Args:
         regions: the whole picture, and the photo inside its border or screenshot if there is one.
         panels: of a picture to look up that may be a collage.
-        vectors: one for each region. A picture to look up has more: for its last region's middle, then for each panel.
+        vectors: one for each region. A picture to look up has more: for its last region's middle if it has words,
+            and then for each panel.
     """
 
     thumbnail: Image.Image
     regions: list[Region]
     panels: list[Region]
+    reading: Reading
     vectors: Tensor = field(init=False)
-    reading: Reading = field(init=False)
 
     def stored(self, is_from_thumbnail: bool = False) -> StoredPicture:
         file = io.BytesIO()
@@ -67,18 +68,14 @@ def describe_pictures(
     distinct = list(dict.fromkeys(pictures))
     with ThreadPoolExecutor(DECODING_THREADS) as pool:
         given = [thumbnails.get(picture.digest) for picture in distinct]
-        described = dict(zip(distinct, pool.map(_describe, distinct, given, repeat(to_look_up)), strict=True))
-    readable = {picture: one for picture, one in described.items() if isinstance(one, DescribedPicture)}
-    if not readable:
-        return described
-    pixels = [_pixels(one.thumbnail, _encoded_boxes(one, to_look_up)) for one in readable.values()]
-    vectors = embed(torch.cat(pixels)).split(list(map(len, pixels)))
-    for (picture, one), own_vectors in zip(readable.items(), vectors, strict=True):
-        one.vectors = own_vectors
-        try:
-            one.reading = reader.read(picture, one.thumbnail)
-        except PostError as error:  # Its file has gone since.
-            described[picture] = error
+        described = dict(
+            zip(distinct, pool.map(_describe, distinct, given, repeat(reader), repeat(to_look_up)), strict=True)
+        )
+    readable = [one for one in described.values() if isinstance(one, DescribedPicture)]
+    if readable:
+        pixels = [_pixels(one.thumbnail, _encoded_boxes(one, to_look_up)) for one in readable]
+        for one, vectors in zip(readable, embed(torch.cat(pixels)).split(list(map(len, pixels))), strict=True):
+            one.vectors = vectors
     return described
 
 
@@ -93,16 +90,20 @@ def open_thumbnail(thumbnail: bytes) -> Image.Image:
     return Image.open(io.BytesIO(thumbnail), formats=["JPEG"])
 
 
-def _describe(picture: Picture, thumbnail: Image.Image | None, to_look_up: bool) -> DescribedPicture | PostError:
+def _describe(
+    picture: Picture, thumbnail: Image.Image | None, reader: WordReader, to_look_up: bool
+) -> DescribedPicture | PostError:
     try:
         thumbnail = thumbnail or within(picture.decode(at_least=DECODED_SIDE), THUMBNAIL_SIDE)
+        reading = reader.read(picture, thumbnail)
     except PostError as error:
         return error
     grey = np.asarray(thumbnail.convert("L"))
     boxes = find_regions(grey)
     panels = dict.fromkeys(panel for box in boxes for panel in find_panels(grey, box)) if to_look_up else {}
     regions = [Region(thumbnail, box) for box in boxes]
-    return DescribedPicture(thumbnail, regions, [Region(thumbnail, box) for box in _unlike(list(panels), boxes)])
+    own_panels = [Region(thumbnail, box) for box in _unlike(list(panels), boxes)]
+    return DescribedPicture(thumbnail, regions, own_panels, reading)
 
 
 def _unlike(boxes: list[Box], known: list[Box]) -> list[Box]:
@@ -116,7 +117,9 @@ def _unlike(boxes: list[Box], known: list[Box]) -> list[Box]:
 
 def _encoded_boxes(picture: DescribedPicture, to_look_up: bool) -> list[Box]:
     boxes = [region.box for region in picture.regions]
-    return [*boxes, middle(boxes[-1]), *(panel.box for panel in picture.panels)] if to_look_up else boxes
+    if to_look_up and picture.reading.lines:
+        boxes.append(middle(boxes[-1]))
+    return boxes + [panel.box for panel in picture.panels]
 
 
 def _pixels(image: Image.Image, boxes: list[Box]) -> Tensor:

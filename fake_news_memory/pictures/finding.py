@@ -45,7 +45,7 @@ class PictureFinder:
         """The stored pictures that this one shows, edited or not, by number."""
         hits: dict[int, PictureHit] = {}
         own_number = self.pictures.number_of(digest)
-        panels_start = len(picture.regions) + 1
+        panels_start = len(picture.vectors) - len(picture.panels)
 
         def verify(candidates: list[Candidate], count: int, mirrorings: int = 0) -> tuple[list[Candidate], int]:
             return self._verify(picture, candidates, count, mirrorings, hits, own_number)

@@ -1,10 +1,10 @@
 """Read the words in a picture, with the English and Chinese models that come inside RapidOCR's package."""
 
-from functools import cached_property
+import threading
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-import torch
 from PIL import Image
 
 from modeling_shared.posts.pictures import Picture
@@ -33,6 +33,13 @@ _SETTINGS = {
     "Det.limit_type": "max",
     "Det.limit_side_len": LONGEST_SIDE,
     "Rec.rec_batch_num": 1,  # A batch pads every line to its longest.
+    # Pictures are read side by side. Its own threads would spin on, and slow the encoders that come next.
+    "EngineConfig.onnxruntime.intra_op_num_threads": 1,
+}
+_TASKS = {
+    "glance": {"Global.use_rec": False, "EngineConfig.onnxruntime.enable_cpu_mem_arena": True},
+    "search": {"Global.use_rec": False},
+    "read": {"Global.use_det": False},
 }
 
 
@@ -44,18 +51,22 @@ class Reading(NamedTuple):
 class WordReader:
     def __init__(self) -> None:
         self._readings: dict[tuple[type, str], Reading] = {}
+        self._remembering = threading.Lock()
 
     def read(self, picture: Picture, thumbnail: Image.Image) -> Reading:
         """The picture is decoded at a larger size only if its thumbnail shows text. A repeat is not read again."""
         if isinstance(picture, Thumbnail) and picture.lines is not None:
             return Reading(from_json(picture.lines), bool(picture.is_partly_read))
         key = (type(picture), picture.digest)  # A stored thumbnail has its full picture's digest.
-        if key not in self._readings:
-            if len(self._readings) >= REMEMBERED_PICTURES:
-                del self._readings[next(iter(self._readings))]
+        reading = self._readings.get(key)
+        if reading is None:
             side = self._side_to_search(thumbnail)
-            self._readings[key] = self._read(picture.decode(SEARCHED_SIDE), side) if side else Reading([])
-        return self._readings[key]
+            reading = self._read(picture.decode(SEARCHED_SIDE), side) if side else Reading([])
+            with self._remembering:
+                if len(self._readings) >= REMEMBERED_PICTURES:
+                    del self._readings[next(iter(self._readings))]
+                self._readings[key] = reading
+        return reading
 
     def _side_to_search(self, thumbnail: Image.Image) -> int | None:
         """None for a photo with no text. A page's print may be too small to see at a glance."""
@@ -72,7 +83,7 @@ class WordReader:
         has_small_print = False
         for corners in self._search(image, searched_side):
             strip = get_rotate_crop_image(pixels, (corners * image.size).astype(np.float32))
-            read = self._engine(strip, use_det=False, use_rec=True)
+            read = _engine("read")(strip)
             text, confidence = read.txts[0].strip(), float(read.scores[0])
             is_long = strip.shape[1] > 4 * strip.shape[0]
             has_small_print = has_small_print or (is_long and confidence < LEGIBLE_CONFIDENCE)
@@ -86,15 +97,16 @@ class WordReader:
         small = within(image, side)
         if min(small.size) < MIN_SIDE:
             return np.zeros((0, 4, 2))
-        found = self._engine(_as_bgr(small), use_det=True, use_rec=False)
+        found = _engine("glance" if side == GLANCED_SIDE else "search")(_as_bgr(small))
         return found.boxes / small.size if len(found) else np.zeros((0, 4, 2))
 
-    @cached_property
-    def _engine(self) -> Any:
-        from rapidocr import RapidOCR
 
-        threads = {"EngineConfig.onnxruntime.intra_op_num_threads": torch.get_num_threads()}
-        return RapidOCR(params=_SETTINGS | threads)
+@cache
+def _engine(task: str) -> Any:
+    """One for each task, since a call's own options would change a shared engine under the other threads."""
+    from rapidocr import RapidOCR
+
+    return RapidOCR(params=_SETTINGS | _TASKS[task])
 
 
 def _as_bgr(image: Image.Image) -> np.ndarray:
