@@ -77,7 +77,7 @@ def main() -> None:
             page.get_by_label("Its pictures, if").set_input_files(list(folder.glob("*.jpg")))
             page.get_by_role("button", name="Rank for review").click()
             print(f"uploading: {timed(page.get_by_text('Ranking:').wait_for)[0]:.0f} s")
-            print(f"ranking: {timed(page.get_by_text('posts left').wait_for)[0]:.0f} s")
+            print(f"ranking: {timed(page.get_by_text('posts left').wait_for)[0]:.0f} s", flush=True)
             report_marks("once it is ranked", page, args.marks)
             page.get_by_role("button", name="Rank again").click()
             report_marks("while it is ranked again", page, args.marks)

@@ -16,7 +16,7 @@ CREATE TABLE queue_rows (
     post_key TEXT NOT NULL, is_unranked INTEGER NOT NULL DEFAULT 1, is_outdated INTEGER NOT NULL DEFAULT 0, risk REAL,
     settled_by INTEGER, lean TEXT, memory_state TEXT, problem TEXT, text TEXT NOT NULL, pictures TEXT NOT NULL,
     cells TEXT NOT NULL, result TEXT, PRIMARY KEY (queue, row));
-CREATE INDEX unranked_rows ON queue_rows (queue, row) WHERE is_unranked;
+CREATE INDEX unranked_rows ON queue_rows (queue DESC, pictures) WHERE is_unranked;
 CREATE INDEX outdated_rows ON queue_rows (is_outdated) WHERE is_outdated;
 CREATE INDEX rows_by_group ON queue_rows (queue, first_of_group);
 CREATE TABLE places (

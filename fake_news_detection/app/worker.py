@@ -57,7 +57,8 @@ class Worker(threading.Thread):
             return self.marks.store_some() or self._score_some("is_outdated") or self._score_some("is_unranked")
 
     def _score_some(self, flag: str) -> bool:
-        order = "is_outdated DESC" if flag == "is_outdated" else "queue DESC, row"
+        # Rows with one picture come together, so that it is encoded once.
+        order = "is_outdated DESC" if flag == "is_outdated" else "queue DESC, pictures"
         waiting = self.desk.db.rows(f"SELECT * FROM queue_rows WHERE {flag} ORDER BY {order} LIMIT ?", TEXTS_PER_STEP)
         rows = []
         pictures: set[str] = set()
