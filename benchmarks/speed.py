@@ -6,6 +6,7 @@ Each timed call starts from the picture files, with no feature kept from an earl
 """
 
 import argparse
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -71,7 +72,7 @@ def compare_with_peers(rows: list[Row], detect: FakeNewsPipeline, sample_size: i
     inputs = [as_input(row) for row in rows]
     posts = [Post.of(**post) for post in inputs[:sample_size]]
     texts = [row.post().text for row in rows]
-    peers = {
+    peers: dict[str, tuple[Callable, list, list]] = {
         "HMCAN, on the papers' path": (partial(score_as_the_papers, hmcan), posts, inputs),
         "a RoBERTa-base pipeline, texts alone": (roberta, texts, texts),
         "the same in batches of 32": (partial(roberta, batch_size=32), texts, texts),
