@@ -85,9 +85,6 @@ class Marks:
         self.desk.has_work.set()
         return action
 
-    def count_new(self) -> int:
-        return self.db.column("SELECT count(*) FROM new_marks WHERE has_post")[0]
-
     def store_some(self) -> bool:
         """Make verdicts of the oldest new marks, and say whether there were any."""
         query = """SELECT new_marks.*, reviewer, queue FROM new_marks JOIN actions ON actions.number = action

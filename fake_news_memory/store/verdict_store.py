@@ -77,7 +77,7 @@ class VerdictStore:
     def history(self, id: str) -> list[StoredVerdict]:
         """The verdicts that this id had before, oldest first, each also with "replaced_by" and "replaced_at"."""
         entries = []
-        for row in self.db.rows("SELECT * FROM history WHERE id = ? ORDER BY number", id):
+        for row in self._history_rows(id):
             thumbnails = self.db.column("SELECT thumbnail FROM history_pictures WHERE entry = ?", row["number"])
             replacement = {name: row[name] for name in ("replaced_by", "replaced_at")}
             entries.append(json.loads(row["verdict"]) | _with_first(thumbnails) | replacement)
@@ -91,7 +91,7 @@ class VerdictStore:
         """A verdict, or an earlier one of its id, as `Verdict.of` takes it: its thumbnails stand for its pictures."""
         with self.db.transaction():
             if place_in_history is not None:
-                entry = self.db.rows("SELECT * FROM history WHERE id = ? ORDER BY number", id)[place_in_history]
+                entry = self._history_rows(id)[place_in_history]
                 fields = json.loads(entry["verdict"])
                 pictures = self.db.rows("SELECT * FROM history_pictures WHERE entry = ?", entry["number"])
             else:
@@ -175,6 +175,9 @@ class VerdictStore:
 
     def _row(self, id: str) -> Row | None:
         return next(iter(self.db.rows("SELECT * FROM verdicts WHERE id = ?", id)), None)
+
+    def _history_rows(self, id: str) -> list[Row]:
+        return self.db.rows("SELECT * FROM history WHERE id = ? ORDER BY number", id)
 
     def _existing_row(self, id: str) -> Row:
         if row := self._row(id):
