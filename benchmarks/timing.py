@@ -17,4 +17,4 @@ def timed(call: Callable[[], T]) -> tuple[float, T]:
 
 def peak_gigabytes() -> float:
     """This process's peak resident memory, on Linux."""
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9

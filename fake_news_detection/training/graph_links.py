@@ -9,6 +9,7 @@ from torch import Tensor
 
 from dataset_scripts.copies import connected, number_alike
 from modeling_glpn.similarity import VectorIndex, check_links, unit
+from modeling_shared.encoders.frozen_encoders import release_freed_memory
 
 from ..extras import install_command
 
@@ -40,6 +41,7 @@ def approximate_links(index: VectorIndex, threshold: float) -> Tensor:
     search = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, lists)
     search.cp.max_points_per_centroid = 64
     search.train(sketches)
+    release_freed_memory()
     search.add(sketches)
     search.nprobe = LISTS_PROBED
     # |a - b|^2 = |a|^2 + |b|^2 - 2 a.b
@@ -58,6 +60,7 @@ def approximate_links(index: VectorIndex, threshold: float) -> Tensor:
             keys.append((first * size + second)[cosines > threshold])
             count += len(keys[-1])
         check_links(count // 2)
+        release_freed_memory()  # The few keys that are kept would pin each step's blocks, gigabytes in all.
     distinct = torch.cat(keys).unique()
     return torch.stack([distinct // size, distinct % size])
 
