@@ -13,18 +13,18 @@ from torch.overrides import TorchFunctionMode
 
 _GELU_SCALE = 2 * math.sqrt(2 / math.pi)
 # A checkpoint's copy of this code has no such file, so that it needs no Numba.
-_avx2 = import_module(".avx2_choice", __package__) if find_spec(".avx2_choice", __package__) else None
+_int16 = import_module(".int16_choice", __package__) if find_spec(".int16_choice", __package__) else None
 
 
 class FastKernels(TorchFunctionMode):
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is nn.functional.linear and len(args) == 3 and _is_plain_inference(args):
+            if _int16 and (kernel := _int16.linear_kernel(*args)):
+                return kernel(*args)
             if _has_onednn_linear():
                 return torch.ops.mkldnn._linear_pointwise(args[0].contiguous(), *args[1:], "none", [], "")
-            if _avx2 and (kernel := _avx2.linear_kernel(*args)):
-                return kernel(*args)
         if func is nn.functional.gelu and kwargs == {"approximate": "tanh"} and _is_plain_inference(args):
-            kernel = _avx2 and _avx2.gelu_kernel(*args)
+            kernel = _int16 and _int16.gelu_kernel(*args)
             return (kernel or _tanh_gelu)(*args)
         return func(*args, **(kwargs or {}))
 

@@ -13,7 +13,7 @@ import fake_news_detection  # noqa: F401
 from benchmarks.paper_path import score_as_the_papers
 from dataset_scripts.storage import read_dataset
 from modeling_shared.detector.wording import Wording
-from modeling_shared.encoders import avx2_choice
+from modeling_shared.encoders import int16_choice
 from modeling_shared.encoders.features import collate
 from modeling_shared.encoders.frozen_encoders import run_encoder
 from modeling_shared.posts.grams import BUCKETS, count_grams
@@ -116,7 +116,7 @@ def test_the_fast_path_is_the_plain_one(dataset, tmp_path, monkeypatch):
     posts = [{"text": sentence(n, n % 2), "image": picture(n, n % 3 == 0)} for n in range(8)]
     plain = logit(score_as_the_papers(detect.model, [Post.of(**post) for post in posts]))
 
-    kernels = avx2_choice.load_kernels()
+    kernels = int16_choice.load_kernels()
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
     monkeypatch.setattr(kernels, "int16_linear", int16_linear := Mock(wraps=kernels.int16_linear))
     fast = logit([result["fake_probability"] for result in detect(posts)])

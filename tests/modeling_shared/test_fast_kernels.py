@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from torch.nn import functional
 from transformers import BertConfig, BertModel
 
-from modeling_shared.encoders import avx2_choice
+from modeling_shared.encoders import int16_choice
 from modeling_shared.encoders.fast_kernels import FastKernels
 from modeling_shared.encoders.frozen_encoders import _batches_by_length
 
@@ -21,7 +21,7 @@ def avx2(monkeypatch):
     """The compiled kernels, on a processor that says it has only AVX2."""
     pytest.importorskip("numba")
     monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX2")
-    return avx2_choice.load_kernels()
+    return int16_choice.load_kernels()
 
 
 def operands(rows=70, inputs=384, outputs=256):
@@ -42,7 +42,7 @@ def error(fast, plain):
 def test_int16_is_within_its_bound_at_any_size_and_scale(avx2):
     @given(st.integers(1, 9), st.integers(1, 50), st.integers(1, 5), st.integers(-8, 8))
     def check(rows, inputs, outputs, power):
-        x, weight, bias = operands(rows, 16 * inputs, 16 * outputs)
+        x, weight, bias = operands(rows, avx2.COLUMNS * inputs, avx2.COLUMNS * outputs)
         x, bias = x * 10.0**power, bias * 10.0**power
         assert error(avx2.int16_linear(x, weight, bias), functional.linear(x, weight, bias)) < 5e-4
 
@@ -50,8 +50,8 @@ def test_int16_is_within_its_bound_at_any_size_and_scale(avx2):
 
 
 def test_int16_does_not_overflow_on_equal_rows_or_one_huge_value(avx2):
-    rows = torch.cat([torch.ones(4, 3072), -torch.ones(4, 3072), torch.eye(8, 3072) * 1e4])
-    torch.testing.assert_close(avx2.int16_linear(rows, rows, torch.zeros(16)), rows @ rows.T, rtol=5e-4, atol=0)
+    rows = torch.cat([torch.ones(8, 3072), -torch.ones(8, 3072), torch.eye(16, 3072) * 1e4])
+    torch.testing.assert_close(avx2.int16_linear(rows, rows, torch.zeros(32)), rows @ rows.T, rtol=5e-4, atol=0)
 
 
 def test_int16_keeps_zeros_and_does_not_hide_a_nan(avx2):
@@ -82,6 +82,13 @@ def test_an_encoder_takes_int16_and_stays_near_fp32(avx2):
 @pytest.mark.parametrize("sizes", [(63, 384, 256), (70, 128, 256), (70, 390, 256), (70, 384, 260)])
 def test_small_and_uneven_layers_stay_in_fp32(avx2, sizes):
     assert torch.equal(fast_linear(*operands(*sizes)), functional.linear(*operands(*sizes)))
+
+
+@pytest.mark.parametrize(("has_vnni", "rows", "is_int16"), [(True, 128, True), (True, 81, False), (False, 128, False)])
+def test_avx512_takes_int16_with_vnni_and_for_more_than_one_picture(avx2, monkeypatch, has_vnni, rows, is_int16):
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: "AVX512")
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {"avx512_vnni": has_vnni})
+    assert torch.equal(fast_linear(*operands(rows)), avx2.int16_linear(*operands(rows))) == is_int16
 
 
 def test_a_wrong_width_is_an_error_and_not_a_stray_read(avx2):
@@ -127,10 +134,10 @@ def is_plain(_):
 
 print(is_plain(0), set(ThreadPoolExecutor(4).map(is_plain, range(20))), torch.get_num_threads())
 """
+ON_THE_PACKAGE = NEW_PROCESS.format(package="modeling_shared.encoders.fast_kernels")
 
 
-def run_new_process(folder, package, **environment):
-    script = NEW_PROCESS.format(package=package)
+def run_new_process(folder, script, **environment):
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=folder, env=os.environ | environment, capture_output=True, text=True
     )
@@ -140,24 +147,36 @@ def run_new_process(folder, package, **environment):
 
 @pytest.mark.parametrize("pool", ["default", "workqueue"])
 def test_int16_serves_several_threads_and_leaves_their_number_alone(avx2, pytestconfig, pool):
-    run = run_new_process(
-        pytestconfig.rootpath,
-        "modeling_shared.encoders.fast_kernels",
-        NUMBA_NUM_THREADS="3",
-        NUMBA_THREADING_LAYER=pool,
-    )
+    run = run_new_process(pytestconfig.rootpath, ON_THE_PACKAGE, NUMBA_NUM_THREADS="3", NUMBA_THREADING_LAYER=pool)
     assert run.stdout == "False {False} 1\n"
 
 
+NARROW_TILE = """
+import torch
+from modeling_shared.encoders import int16_kernels
+
+operands = torch.randn(70, 384), torch.randn(48, 384), torch.randn(48)
+gaps = int16_kernels.int16_linear(*operands) - torch.nn.functional.linear(*operands)
+print(int16_kernels.LANES, bool(gaps.abs().max() < 0.02))
+"""
+
+
+def test_the_narrow_tile_is_right_on_a_processor_that_takes_the_wide_one(avx2, pytestconfig, tmp_path):
+    if avx2.LANES == 8:
+        pytest.skip("the other tests ran it")
+    settings = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": "+avx2,+fma", "NUMBA_CACHE_DIR": str(tmp_path)}
+    assert run_new_process(pytestconfig.rootpath, NARROW_TILE, **settings).stdout == "8 True\n"
+
+
 def test_when_numba_fails_fp32_serves_and_a_warning_says_so(avx2, pytestconfig):
-    run = run_new_process(pytestconfig.rootpath, "modeling_shared.encoders.fast_kernels", NUMBA_DISABLE_JIT="1")
+    run = run_new_process(pytestconfig.rootpath, ON_THE_PACKAGE, NUMBA_DISABLE_JIT="1")
     assert run.stdout == "True {True} 1\n" and run.stderr.count("encoding is slower") == 1
 
 
 def test_a_checkpoints_code_does_without_int16(compact, tmp_path):
     copy = shutil.copytree(compact, tmp_path / "copied")
     assert not any("import numba" in file.read_text(encoding="utf-8") for file in copy.glob("*.py"))
-    run = run_new_process(tmp_path, "copied.modeling_llm_mrd")
+    run = run_new_process(tmp_path, NEW_PROCESS.format(package="copied.modeling_llm_mrd"))
     assert run.stdout == "True {True} 1\n" and "slower" not in run.stderr
 
 

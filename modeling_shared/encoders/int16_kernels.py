@@ -1,4 +1,4 @@
-"""The kernels that Numba compiles for processors with only AVX2.
+"""The kernels that Numba compiles for x86 processors.
 
 One file, since Numba's cache is renewed only when the file of a cached function changes.
 """
@@ -11,7 +11,7 @@ import numba
 import numpy as np
 import torch
 from llvmlite import ir
-from numba.core import cgutils
+from numba.core import cgutils, codegen
 from numba.extending import intrinsic
 from numpy import ndarray
 from torch import Tensor
@@ -19,8 +19,10 @@ from torch import Tensor
 LENGTH = 32_000
 # A huge input costs the rest of its block some precision.
 LONGEST_BLOCK = 192
-# A tile of the result that fits in the sixteen registers, with its operands.
-ROWS, COLUMNS, LANES = 4, 16, 8
+# Those that Numba compiles for. Its cache is keyed by them, so a cached kernel always has the tile below.
+FEATURES = numba.config.CPU_FEATURES or codegen.get_host_cpu_features()
+# A tile of the result that fits in the registers, with its operands. AVX-512 has twice as many, twice as wide.
+ROWS, COLUMNS, LANES = (8, 32, 16) if "+avx512vnni" in FEATURES else (4, 16, 8)
 INTS, FLOATS = ir.VectorType(ir.IntType(32), LANES), ir.VectorType(ir.FloatType(), LANES)
 
 # Numba's simplest thread pool ends the process when two callers enter it at once.
@@ -164,7 +166,7 @@ def _emit_tile(context: Any, code: Any, signature: Any, arguments: Any) -> None:
 
 
 def _multiply_pairs(code: Any, one: Any, other: Any) -> Any:
-    """The dot product of each lane's two pairs, which LLVM compiles to one instruction (vpmaddwd)."""
+    """The dot product of each lane's two pairs, which LLVM compiles to one instruction (vpmaddwd or vpdpwssd)."""
     narrow, wide = (ir.VectorType(ir.IntType(bits), 2 * LANES) for bits in (16, 32))
     products = code.mul(*(code.sext(code.bitcast(lanes, narrow), wide) for lanes in (one, other)))
     return code.add(*(code.shuffle_vector(products, products, INTS(list(range(i, 2 * LANES, 2)))) for i in (0, 1)))
