@@ -24,7 +24,7 @@ from .store.verdict_store import Descriptions, StoredVerdict, VerdictStore
 from .store.verdicts import Verdict
 from .upgrading import CLAIMS_PER_STEP, index_outdated_claims, read_unread_pictures
 
-POSTS_PER_STEP = 64
+POSTS_PER_STEP = 128
 
 Evidence = list[dict[str, Any]]
 

@@ -12,12 +12,12 @@ from modeling_shared.posts.post_error import PostError
 
 from .claims.judging import Judge
 from .claims.reading import ClaimReader, TextHit
-from .claims.screening import may_be_near_a_claim
+from .claims.screening import ClaimScreen
 from .claims.texts import Text
 from .encoders import MemoryEncoders, Seen
 from .found import MAX_EVIDENCE, Found, FoundForPicture
 from .pictures.describing import Described, DescribedPicture
-from .pictures.finding import PictureFinder
+from .pictures.finding import PictureFinder, PictureHit
 from .pictures.lines import all_words, searched_words
 from .posts import WrittenPost
 from .store.verdict_store import VerdictStore
@@ -41,6 +41,7 @@ class MemorySearch:
         self.store = store
         self.encoders = encoders
         self.claims = ClaimReader(store.claims)
+        self.screen = ClaimScreen(self.claims.finder)
         self.pictures = PictureFinder(store.pictures)
         self.judge = Judge(encoders.embed_texts)
 
@@ -61,10 +62,7 @@ class MemorySearch:
         }
         vectors = self.encoders.embed_texts(short.values(), known=seen.vectors)
         with self.store.db.transaction():
-            near = {
-                text for text in short if may_be_near_a_claim(texts[text], vectors[short[text]], self.claims.finder)
-            }
-        far = short.keys() - near - set(read)
+            far = self.screen.far({texts[written]: vectors[cleaned] for written, cleaned in short.items()}) - set(read)
         parts = [part for written, text in texts.items() if written not in far for part in text.parts]
         return Encoded(texts, self.encoders.embed_texts(parts, known=vectors), pictures, far)
 
@@ -72,6 +70,8 @@ class MemorySearch:
         """The part of a look-up that runs no model. Each distinct text and picture is sought once."""
         claim_hits: dict[str, dict[int, TextHit]] = {}
         for_picture: dict[Picture, FoundForPicture] = {}
+        readable = {picture: one for picture, one in encoded.pictures.items() if isinstance(one, DescribedPicture)}
+        picture_hits = self.pictures.matching(readable)
         found = []
         for post in posts:
             text = encoded.texts[post.text]
@@ -80,7 +80,7 @@ class MemorySearch:
                     vectors = None if post.text in encoded.far else encoded.vectors
                     claim_hits[post.text] = self.claims.hits(text, vectors, at_least)
                 for picture in set(post.pictures) - for_picture.keys():
-                    for_picture[picture] = self._find_picture(picture, encoded)
+                    for_picture[picture] = self._find_picture(picture, encoded, picture_hits.get(picture, {}))
                 outcomes = [encoded.pictures[one] if isinstance(one, Picture) else one for one in post.given]
                 problems = [outcome for outcome in outcomes if isinstance(outcome, PostError)]
                 pictures = [for_picture[one] if isinstance(one, Picture) else FoundForPicture() for one in post.given]
@@ -103,13 +103,12 @@ class MemorySearch:
                     found += [(row, cosine) for album in albums for row in self.store.latest(count, album=album)]
         return sorted(found, key=lambda pair: -pair[1])
 
-    def _find_picture(self, picture: Picture, encoded: Encoded) -> FoundForPicture:
+    def _find_picture(self, picture: Picture, encoded: Encoded, hits: dict[int, PictureHit]) -> FoundForPicture:
         described = encoded.pictures[picture]
         if isinstance(described, PostError):
             return FoundForPicture()
         lines = described.reading.lines
-        found = FoundForPicture(all_words(lines), encoded.texts[searched_words(lines)])
-        found.pictures = self.pictures.matching(described, picture.digest)
+        found = FoundForPicture(all_words(lines), encoded.texts[searched_words(lines)], hits)
         if found.words.written:
             found.claims = self.claims.hits(found.words, encoded.vectors)
             # Two matching pictures' words have been compared already, and need no judge.

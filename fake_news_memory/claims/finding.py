@@ -1,6 +1,6 @@
 """Find the stored claims nearest to a text: gather candidates by terms, vectors and keys, then weigh each one."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -39,7 +39,8 @@ class ClaimFinder:
 
     def by_key(self, text: Text) -> set[int]:
         """The claims that may be copies of it, or that share a link with it."""
-        return {claim for key in text.sought_keys() for claim in self.index.with_key(key, BY_KEY)}
+        keys = self.index.known_keys(text.sought_keys())
+        return {claim for key in keys for claim in self.index.with_key(key, BY_KEY)}
 
     def nearest(self, text: Text, vectors: Mapping[str, Tensor], at_least: int = 0) -> list[Candidate]:
         """Best first, each for the passage that it fits best. `vectors` has each passage's and sentence's."""
@@ -49,18 +50,15 @@ class ClaimFinder:
             best.setdefault(candidate.claim, candidate)
         return list(best.values())
 
-    def _for_passage(self, passage: Passage, vectors: Mapping[str, Tensor], at_least: int) -> list[Candidate]:
-        parts = [passage.text, *passage.sentences]
-        queries = torch.stack([vectors[part] for part in parts])
-        terms = terms_of(passage.text)
-        counts = self.index.claim_counts(terms)
-        claims = {*self.index.best_by_terms(rarest_terms(counts), BY_TERMS), *self._by_vectors(queries, at_least)}
-
-        stored_terms = self.index.terms_of(sorted(claims))
+    def weigh(self, passage: Passage, queries: Tensor, claims: Iterable[int]) -> list[Candidate]:
+        """`queries` are the passage's vector, and then any of its sentences'."""
+        stored_terms = self.index.terms_of(sorted(set(claims)))
         if not stored_terms:
             return []
+        parts = [passage.text, *passage.sentences]
+        terms = terms_of(passage.text)
         all_terms = {term for text, title in stored_terms.values() for term in (*text, *title)}
-        counts |= self.index.claim_counts(all_terms - counts.keys())
+        counts = self.index.claim_counts(all_terms.union(terms))
         stored_vectors = self.index.vectors_of(list(stored_terms))
         by_terms = term_features(terms, list(stored_terms.values()), counts)
         features = np.hstack([by_terms, vector_features(queries.numpy(), stored_vectors, self.weights.adapter)])
@@ -72,13 +70,18 @@ class ClaimFinder:
             for row, claim in enumerate(stored_terms)
         ]
 
+    def _for_passage(self, passage: Passage, vectors: Mapping[str, Tensor], at_least: int) -> list[Candidate]:
+        queries = torch.stack([vectors[part] for part in (passage.text, *passage.sentences)])
+        counts = self.index.claim_counts(terms_of(passage.text))
+        by_terms = self.index.best_by_terms(rarest_terms(counts), BY_TERMS)
+        return self.weigh(passage, queries, [*by_terms, *self._by_vectors(queries, at_least)])
+
     def _by_vectors(self, queries: Tensor, at_least: int) -> list[int]:
-        numbers = []
-        for part, query in enumerate(queries):
-            # A claim may have two vectors, and removed ones stay in the scan.
-            count = max(BY_VECTOR // 4 if part else BY_VECTOR, 4 * at_least)
-            numbers += [pair.number for pair in self.vectors.nearest(query[None], -1, count)]
-        return self.index.claims_of_vectors(numbers)
+        least = 4 * at_least  # A claim may have two vectors, and removed ones stay in the scan.
+        pairs, *for_sentences = self.vectors.nearest_to_each(queries, max(BY_VECTOR, least))
+        for own in for_sentences:
+            pairs += own[: max(BY_VECTOR // 4, least)]
+        return self.index.claims_of_vectors([pair.number for pair in pairs])
 
 
 def rarest_terms(claim_counts: Mapping[str, int]) -> list[str]:

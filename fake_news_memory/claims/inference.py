@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from torch import Tensor, nn
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from dataset_scripts.pretrained import MDEBERTA, reference_to
@@ -17,6 +18,29 @@ OUTCOMES = ("entailment", "neutral", "contradiction")
 MAX_TOKENS = 192
 PAIRS_PER_BATCH = 12
 MAX_RECENT_PAIRS = 10_000
+
+
+class KeepingPositions(nn.Module):
+    """DeBERTa's key or query layer. Each call also gives it the same 512 positions, far more than a pair has tokens."""
+
+    def __init__(self, layer: nn.Module) -> None:
+        super().__init__()
+        self.layer = layer
+        self.positions: Tensor | None = None
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        if inputs.shape[1] <= MAX_TOKENS:
+            return self.layer(inputs)
+        if self.positions is None:
+            self.positions = self.layer(inputs)
+        return self.positions
+
+
+def keep_positions(deberta: PreTrainedModel) -> None:
+    for layer in deberta.encoder.layer:
+        attention = layer.attention.self
+        attention.key_proj = KeepingPositions(attention.key_proj)
+        attention.query_proj = KeepingPositions(attention.query_proj)
 
 
 class Inference:
@@ -41,6 +65,7 @@ class Inference:
             if parameter is not embeddings.weight:
                 parameter.data = parameter.data.float()
         embeddings.register_forward_hook(lambda module, inputs, output: output.float())
+        keep_positions(model.base_model)
         return model.requires_grad_(False)
 
     def download(self) -> None:

@@ -36,7 +36,7 @@ class Region:
 
     thumbnail: Image.Image
     box: Box
-    stored_corners: bytes | None = None
+    corner_bytes: bytes | None = None
     is_mirrored: bool = False
 
     @property
@@ -48,16 +48,11 @@ class Region:
         grey = np.asarray(self.thumbnail.crop(self.box).convert("L"))
         return np.ascontiguousarray(grey[:, ::-1] if self.is_mirrored else grey)
 
-    @cached_property
+    @property  # In Python 3.11, `cached_property` lets only one thread at a time compute.
     def corners(self) -> np.ndarray:
-        if self.stored_corners is not None:
-            return np.frombuffer(self.stored_corners, CORNER)
-        detector = cv2.ORB.create(MAX_CORNERS, edgeThreshold=16, fastThreshold=7)
-        points, bits = detector.detectAndCompute(self.grey, None) if min(self.grey.shape) > 32 else ((), None)
-        corners = np.zeros(len(points), CORNER)
-        if points:
-            corners["place"], corners["bits"] = [point.pt for point in points], bits
-        return corners
+        if self.corner_bytes is None:
+            self.corner_bytes = _find_corners(self.grey).tobytes()
+        return np.frombuffer(self.corner_bytes, CORNER)
 
     @cached_property
     def mirrored(self) -> "Region":
@@ -100,6 +95,15 @@ def overlay(new: Region, known: Region, may_be_mirrored: bool, nearly_equal: boo
         if (share := _agreement(side, known, transform, pixels)) >= MIN_AGREEMENT[kind]:
             return Overlay(share, known.to_thumbnail @ transform @ np.linalg.inv(side.to_thumbnail))
     return None
+
+
+def _find_corners(grey: np.ndarray) -> np.ndarray:
+    detector = cv2.ORB.create(MAX_CORNERS, edgeThreshold=16, fastThreshold=7)
+    points, bits = detector.detectAndCompute(grey, None) if min(grey.shape) > 32 else ((), None)
+    corners = np.zeros(len(points), CORNER)
+    if points:
+        corners["place"], corners["bits"] = [point.pt for point in points], bits
+    return corners
 
 
 def _alignments(

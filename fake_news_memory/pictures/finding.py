@@ -1,9 +1,12 @@
 """Find the stored pictures that a post shows: retrieve by cosine, verify by aligning them, and see what has changed."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from sqlite3 import Row
 from typing import NamedTuple
+
+from modeling_shared.posts.pictures import DECODING_THREADS, Picture
 
 from ..store.pictures import PictureStore
 from ..store.vectors import Pair, StoredVectors
@@ -17,6 +20,7 @@ VERIFIED = 6
 VERIFIED_PER_PANEL = 2
 TRIED_MIRRORED = 2  # Mirroring barely moves a vector, so its original is among the very nearest.
 MIN_COSINE = 0.45
+MIN_MIRRORED_COSINE = 0.53  # On training photos, no mirrored copy was farther than this.
 NEARLY_EQUAL_COSINE = 0.75
 MIN_KEPT_IN_PHOTO = 0.3  # Of a stored picture's main words. With fewer, it says something else.
 
@@ -36,34 +40,28 @@ class Candidate(NamedTuple):
     cosine: float
 
 
+class Retrieved(NamedTuple):
+    """Each list is nearest first."""
+
+    for_regions: list[Candidate]
+    for_panels: list[list[Candidate]]
+
+
 class PictureFinder:
     def __init__(self, pictures: PictureStore) -> None:
         self.pictures = pictures
         self.vectors = StoredVectors(pictures.db, "regions")
 
-    def matching(self, picture: DescribedPicture, digest: str) -> dict[int, PictureHit]:
-        """The stored pictures that this one shows, edited or not, by number."""
-        hits: dict[int, PictureHit] = {}
-        own_number = self.pictures.number_of(digest)
-        panels_start = len(picture.vectors) - len(picture.panels)
+    def matching(self, pictures: Mapping[Picture, DescribedPicture]) -> dict[Picture, dict[int, PictureHit]]:
+        """For each, the stored pictures that it shows, edited or not, by number. Some may since have been removed.
 
-        def verify(candidates: list[Candidate], count: int, mirrorings: int = 0) -> tuple[list[Candidate], int]:
-            return self._verify(picture, candidates, count, mirrorings, hits, own_number)
-
-        # The middle stands in for the last region.
-        pairs = self.vectors.nearest(picture.vectors[:panels_start], MIN_COSINE, RETRIEVED)
-        candidates = _candidates(pairs, [*picture.regions, picture.regions[-1]])
-        matched, tried = verify(candidates, VERIFIED, TRIED_MIRRORED)
-        if len(matched) >= VERIFIED // 2:
-            # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
-            for label in ("real", "fake"):
-                if not self._with_label(matched, label):
-                    verify(self._with_label(candidates[tried:], label), VERIFIED // 3)
-        for panel, vector in zip(picture.panels, picture.vectors[panels_start:], strict=True):
-            verify(_candidates(self.vectors.nearest(vector[None], MIN_COSINE, VERIFIED), [panel]), VERIFIED_PER_PANEL)
-        if hits and own_number:  # A picture that matches nothing, not even itself, is a blank or a placeholder.
-            hits[own_number] = PictureHit(1.0)
-        return hits
+        Call it outside a transaction, which would shut out the threads that verify.
+        """
+        retrieved = [self._retrieve(described) for described in pictures.values()]
+        own_numbers = [self.pictures.number_of(picture.digest) for picture in pictures]
+        with ThreadPoolExecutor(DECODING_THREADS) as pool:
+            hits = pool.map(self._verify_all, pictures.values(), retrieved, own_numbers)
+        return dict(zip(pictures, hits, strict=True))
 
     def nearest(self, picture: DescribedPicture, count: int) -> dict[int, float]:
         """The cosines of the nearest stored pictures, whatever they show, by number."""
@@ -72,6 +70,36 @@ class PictureFinder:
             for number in self.pictures.db.column("SELECT picture FROM regions WHERE number = ?", pair.number):
                 cosines.setdefault(number, pair.cosine)
         return dict(list(cosines.items())[:count])
+
+    def _retrieve(self, picture: DescribedPicture) -> Retrieved:
+        panels_start = len(picture.vectors) - len(picture.panels)
+        pairs = self.vectors.nearest(picture.vectors[:panels_start], MIN_COSINE, RETRIEVED)
+        for_regions = _candidates(pairs, [*picture.regions, picture.regions[-1]])  # The middle stands in for the last.
+        for_panels = [
+            _candidates(self.vectors.nearest(vector[None], MIN_COSINE, VERIFIED), [panel])
+            for panel, vector in zip(picture.panels, picture.vectors[panels_start:], strict=True)
+        ]
+        return Retrieved(for_regions, for_panels)
+
+    def _verify_all(
+        self, picture: DescribedPicture, retrieved: Retrieved, own_number: int | None
+    ) -> dict[int, PictureHit]:
+        hits: dict[int, PictureHit] = {}
+
+        def verify(candidates: list[Candidate], count: int, mirrorings: int = 0) -> tuple[list[Candidate], int]:
+            return self._verify(picture, candidates, count, mirrorings, hits, own_number)
+
+        matched, tried = verify(retrieved.for_regions, VERIFIED, TRIED_MIRRORED)
+        if len(matched) >= VERIFIED // 2:
+            # The copies of a viral post fill the first places, and must not hide a verdict that disagrees with them.
+            for label in ("real", "fake"):
+                if not self._with_label(matched, label):
+                    verify(self._with_label(retrieved.for_regions[tried:], label), VERIFIED // 3)
+        for candidates in retrieved.for_panels:
+            verify(candidates, VERIFIED_PER_PANEL)
+        if hits and own_number:  # A picture that matches nothing, not even itself, is a blank or a placeholder.
+            hits[own_number] = PictureHit(1.0)
+        return hits
 
     def _verify(
         self,
@@ -93,7 +121,8 @@ class PictureFinder:
                 continue
             count -= 1
             number = stored["picture"]
-            hit = hits.get(number) or _compare(picture, candidate, stored, place < mirrorings, number == own_number)
+            may_be_mirrored = place < mirrorings and candidate.cosine >= MIN_MIRRORED_COSINE
+            hit = hits.get(number) or _compare(picture, candidate, stored, may_be_mirrored, number == own_number)
             if hit:
                 hits[number] = hit
                 matched.append(candidate)

@@ -23,6 +23,7 @@ MIN_CONFIDENCE = 0.6
 MIN_CHARACTERS = 2
 LEGIBLE_CONFIDENCE = 0.9
 PAGE_FLAT_SHARE = 0.7
+MIN_WORD_ASPECT_RATIO = 1.5
 REMEMBERED_PICTURES = 10_000
 _SETTINGS = {
     "Global.log_level": "error",
@@ -72,7 +73,8 @@ class WordReader:
         """None for a photo with no text. A page's print may be too small to see at a glance."""
         if flat_share(np.asarray(thumbnail.convert("L"))[::3, ::3]) > PAGE_FLAT_SHARE:
             return SEARCHED_PAGE_SIDE
-        return SEARCHED_SIDE if len(self._search(thumbnail, GLANCED_SIDE)) else None
+        marks = self._search(thumbnail, GLANCED_SIDE) * thumbnail.size
+        return SEARCHED_SIDE if _may_be_words(marks) else None
 
     def _read(self, image: Image.Image, searched_side: int) -> Reading:
         from rapidocr.utils.process_img import get_rotate_crop_image
@@ -107,6 +109,14 @@ def _engine(task: str) -> Any:
     from rapidocr import RapidOCR
 
     return RapidOCR(params=_SETTINGS | _TASKS[task])
+
+
+def _may_be_words(marks: np.ndarray) -> bool:
+    """One squarish mark is a window, a logo or at most a letter."""
+    if len(marks) != 1:
+        return len(marks) > 1
+    short, long = sorted(np.ptp(marks[0], axis=0))
+    return long >= MIN_WORD_ASPECT_RATIO * short
 
 
 def _as_bgr(image: Image.Image) -> np.ndarray:

@@ -24,7 +24,9 @@ class IndexEntry(NamedTuple):
 class ClaimIndex:
     def __init__(self, db: Database) -> None:
         self.db = db
-        self._counts: dict[str, int] = {}  # Of the terms that were read since `_revision`.
+        # Of the terms that were read since `_revision`.
+        self._counts: dict[str, int] = {}
+        self._postings: dict[str, np.ndarray] = {}
         self._revision: object = None
 
     def has(self, digest: str) -> bool:
@@ -66,6 +68,10 @@ class ClaimIndex:
         """Until its segments are merged, the full-text index only marks a row as deleted."""
         self.db.rows("INSERT INTO claim_terms (claim_terms) VALUES ('optimize')")
 
+    def known_keys(self, keys: Iterable[str]) -> list[str]:
+        query = "SELECT value FROM json_each(?) WHERE EXISTS (SELECT 1 FROM claim_keys WHERE key = value)"
+        return self.db.column(query, json.dumps(list(keys)))
+
     def with_key(self, key: str, count: int) -> list[int]:
         """The latest claims that have it, for each label: a viral post's copies must not hide one that disagrees."""
         query = """SELECT claim FROM claim_keys AS keys WHERE key = ?
@@ -81,14 +87,20 @@ class ClaimIndex:
 
     def claim_counts(self, terms: Iterable[str]) -> dict[str, int]:
         """How many claims have each term, for those that any has. The empty term counts them all."""
-        if (revision := self.db.revision()) != self._revision:
-            self._counts = {}
-            self._revision = revision
+        self._forget_if_changed()
         wanted = ["", *terms]
         unread = [term for term in wanted if term not in self._counts]
         query = "SELECT term, claims FROM term_counts WHERE term IN (SELECT value FROM json_each(?))"
         self._counts.update(map(tuple, self.db.rows(query, json.dumps(unread))))
         return {term: self._counts[term] for term in wanted if term in self._counts}
+
+    def postings(self, terms: Iterable[str]) -> dict[str, np.ndarray]:
+        """The claims that have each term."""
+        self._forget_if_changed()
+        wanted = set(terms)
+        for term in wanted - self._postings.keys():
+            self._postings[term] = np.array(self.db.column("SELECT rowid FROM claim_terms(?)", f'"{term}"'), int)
+        return {term: self._postings[term] for term in wanted}
 
     def terms_of(self, claims: Sequence[int]) -> dict[int, tuple[list[str], list[str]]]:
         query = "SELECT rowid, text, title FROM claim_terms WHERE rowid IN (SELECT value FROM json_each(?))"
@@ -108,6 +120,12 @@ class ClaimIndex:
     def claims_of_vectors(self, numbers: Sequence[int]) -> list[int]:
         query = "SELECT claim FROM claim_vectors WHERE number IN (SELECT value FROM json_each(?))"
         return self.db.column(query, json.dumps(numbers))
+
+    def _forget_if_changed(self) -> None:
+        if (revision := self.db.revision()) != self._revision:
+            self._counts = {}
+            self._postings = {}
+            self._revision = revision
 
     def _count_terms(self, terms: set[str], change: int) -> None:
         listed = json.dumps(["", *terms])

@@ -12,6 +12,7 @@ from .database import Database
 ROWS_PER_READ = 8192
 CODE_WORDS = 4  # Of 64 bits.
 SHORTLIST = 1024
+SCANNED_WHOLE = 8 * SHORTLIST  # Up to this many vectors, one product serves a batch of queries sooner.
 
 
 class Pair(NamedTuple):
@@ -49,6 +50,19 @@ class StoredVectors:
         best = np.argsort(-columns[-1], kind="stable")[:count]
         rows = zip(*(column[best].tolist() for column in columns), strict=True)
         return [Pair(query, self.numbers[place], cosine) for query, place, cosine in rows]
+
+    def nearest_to_each(self, queries: Tensor, count: int) -> list[list[Pair]]:
+        """For each query, its `count` nearest rows, as in `nearest`."""
+        self._read_new_rows()
+        size = len(self.numbers)
+        if not 0 < size <= SCANNED_WHOLE:
+            found = [self.nearest(query[None], -1, count) for query in queries]
+            return [[pair._replace(query=query) for pair in pairs] for query, pairs in enumerate(found)]
+        best = (queries @ self.vectors[:size].float().T).clamp(max=1).topk(min(count, size))
+        return [
+            [Pair(query, self.numbers[place], cosine) for place, cosine in zip(places, cosines, strict=True)]
+            for query, (places, cosines) in enumerate(zip(best.indices.tolist(), best.values.tolist(), strict=True))
+        ]
 
     def _shortlist(self, code: np.ndarray, size: int) -> np.ndarray:
         distances = np.zeros(len(self.numbers), np.int16)

@@ -13,7 +13,6 @@ from transformers import pipeline
 
 from benchmarks import reposts
 from fake_news_detection import Memory, PostError
-from fake_news_memory.claims.screening import may_be_near_a_claim
 from fake_news_memory.claims.texts import Text
 from fake_news_memory.encoders import Seen
 from fake_news_memory.store.vectors import StoredVectors, as_bytes
@@ -152,20 +151,19 @@ def test_it_works_over_glpn_and_a_mistyped_folder_is_an_error(memory, glpn, tmp_
         detect(CLAIM, memory=tmp_path / "memroy")
 
 
-def test_the_shortlist_holds_the_nearest_vectors(memory):
+@pytest.mark.parametrize("size", [2_000, 20_000])
+def test_the_shortlist_and_the_whole_scan_find_the_nearest_vectors(memory, size):
     torch.manual_seed(0)
-    vectors = normalize(torch.randn(20_000, 384) + 0.5)
+    vectors = normalize(torch.randn(size, 384) + 0.5)
     with memory.store.db.transaction(writing=True):
         memory.store.db.rows("CREATE TABLE many (number INTEGER PRIMARY KEY, vector BLOB)")
         for number, vector in enumerate(vectors, 1):
             memory.store.db.rows("INSERT INTO many VALUES (?, ?)", number, as_bytes(vector))
-    queries, index = (
-        normalize(vectors[:50] + 1.2 * normalize(torch.randn(50, 384))),
-        StoredVectors(memory.store.db, "many"),
-    )
-    assert [index.nearest(query[None], 0.45, 1)[0].number - 1 for query in queries] == (queries @ vectors.T).argmax(
-        1
-    ).tolist()
+    queries = normalize(vectors[:50] + 1.2 * normalize(torch.randn(50, 384)))
+    index = StoredVectors(memory.store.db, "many")
+    numbers = ((queries @ vectors.T).argmax(1) + 1).tolist()
+    assert [index.nearest(query[None], 0.45, 1)[0].number for query in queries] == numbers
+    assert [best[:2] for best, _ in index.nearest_to_each(queries, 2)] == list(enumerate(numbers))
 
 
 def test_an_open_memory_follows_another_without_reading_its_index_again(memory):
@@ -308,10 +306,23 @@ def test_a_models_text_vectors_are_the_memorys_own(memory):
     assert torch.allclose(seen.vectors[CLAIM], encoders.embed_texts([CLAIM])[CLAIM], atol=1e-5)
 
 
+def unlike_any_claim(memory):
+    return torch.zeros_like(memory.encoders.embed_texts([CLAIM])[CLAIM])
+
+
 def test_screening_passes_a_quoted_claim_and_stops_a_stranger(memory):
-    finder, far = memory.searcher.claims.finder, torch.zeros_like(memory.encoders.embed_texts([CLAIM])[CLAIM])
-    assert may_be_near_a_claim(Text(f"My aunt says: {CLAIM}"), far, finder)
-    assert not may_be_near_a_claim(Text(OTHER), far, finder)
+    vectors = dict.fromkeys([Text(f"My aunt says: {CLAIM}"), Text(OTHER)], unlike_any_claim(memory))
+    assert memory.searcher.screen.far(vectors) == {OTHER}
+
+
+def test_screening_follows_what_another_memory_adds_and_removes(memory):
+    quote = f"My aunt says: {OTHER}"
+    vectors = dict.fromkeys([Text(quote), Text(CLAIM)], unlike_any_claim(memory))
+    assert memory.searcher.screen.far(vectors) == {quote}
+    other = Memory(memory.folder)
+    other.add({"text": OTHER, "label": "fake"})
+    other.remove("shark")
+    assert memory.searcher.screen.far(vectors) == {CLAIM}
 
 
 def test_a_verdict_is_edited_withdrawn_and_restored_with_its_picture(memory):

@@ -1,11 +1,14 @@
 """How a post stands to a verdict, where its words and links alone decide. The texts are model-written."""
 
 import pytest
+import torch
 from helpers import noise
 from hypothesis import given
 from hypothesis import strategies as st
+from transformers import DebertaV2Config, DebertaV2Model
 
 from fake_news_detection import Memory
+from fake_news_memory.claims.inference import MAX_TOKENS, keep_positions
 from fake_news_memory.claims.texts import Text
 from fake_news_memory.claims.words import terms_of
 
@@ -127,3 +130,17 @@ def test_any_text_can_be_read_and_is_found_by_its_own_keys(written):
     text = Text(written)
     assert all(text.parts) and not any('"' in term or " " in term for term in terms_of(text.plain))
     assert not text.words or text.stored_keys() & text.sought_keys()
+
+
+@torch.no_grad()
+def test_keeping_the_positions_changes_no_inference():
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+    positions = {"relative_attention": True, "share_att_key": True, "position_buckets": 256}
+    config = DebertaV2Config(vocab_size=50, pos_att_type=["p2c", "c2p"], initializer_range=0.3, **sizes, **positions)
+    model = DebertaV2Model(config).eval()
+    batches = [torch.randint(50, shape) for shape in [(1, 9), (3, MAX_TOKENS), (1, 9)]]
+    plain = [model(batch).last_hidden_state for batch in batches]
+    keep_positions(model)
+    torch.testing.assert_close([model(batch).last_hidden_state for batch in batches], plain)
+    assert model.encoder.layer[0].attention.self.key_proj.positions.shape == (1, 512, 32)
