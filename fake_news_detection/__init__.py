@@ -1,11 +1,13 @@
 """Importing this package registers the "fake-news-detection" task and the Auto classes."""
 
 import logging
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
 from transformers import AutoConfig, AutoModel, AutoModelForSequenceClassification, AutoProcessor
 from transformers.pipelines import PIPELINE_REGISTRY
 
-from fake_news_memory.memory import Memory
+import fake_news_memory  # noqa: F401  It turns ONNX Runtime's telemetry off.
 from modeling_glpn.configuration_glpn import GLPNLLMConfig
 from modeling_glpn.modeling_glpn import GLPNLLMModel
 from modeling_hmcan.configuration_hmcan import HMCANConfig
@@ -21,6 +23,9 @@ from modeling_shared.posts.post_error import PostError
 from .checkpoints import BUNDLED_FOLDER, PipelineModel
 from .evaluation import METRICS
 from .tower_download import download_tower
+
+if TYPE_CHECKING:
+    from fake_news_memory.memory import Memory
 
 __all__ = [
     "BUNDLED_FOLDER",
@@ -50,3 +55,10 @@ PIPELINE_REGISTRY.register_pipeline(
 logging.getLogger("transformers.pipelines").addFilter(
     lambda record: f"defaulted to {BUNDLED_FOLDER}" not in record.getMessage()
 )
+
+
+def __getattr__(name: str) -> Any:
+    """The memory's libraries are imported only by a program that uses it."""
+    if name == "Memory":
+        return import_module("fake_news_memory.memory").Memory
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import islice
 
 from dataset_scripts.copies import Copies, hash_pictures
@@ -34,7 +35,7 @@ class QueueRow:
     problem: str | None = None
     first_of_group: int = 0
 
-    @property
+    @cached_property
     def key(self) -> str:
         """That of its post. A row with nothing to read is known by its cells."""
         digests = [picture.digest for picture in self.pictures]

@@ -5,18 +5,20 @@ import tempfile
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from dataset_scripts.ids import is_rounded_id
 from dataset_scripts.tables.records import Record, fold
 from dataset_scripts.tables.table_posts import PostTable
 from dataset_scripts.tables.writing import json_line
-from fake_news_memory.memory import Memory
 from modeling_shared.pipeline_detector import FakeNewsPipeline, Result
 from modeling_shared.posts.pictures import Picture
 from modeling_shared.posts.post import images_of
 from modeling_shared.posts.post_error import PostError
 from modeling_shared.posts.values import is_blank
+
+if TYPE_CHECKING:
+    from fake_news_memory.memory import Memory
 
 RESULT_KEYS = (
     "label",
@@ -40,7 +42,7 @@ RESULT_KEYS = (
 def detect_records(
     table: PostTable,
     detect: FakeNewsPipeline,
-    memory: Path | Memory | None,
+    memory: "Path | Memory | None",
     records: Iterable[Record],
     verdicts: Sequence[tuple[int, float | None]] | None = None,
 ) -> Iterator[Result]:

@@ -26,8 +26,8 @@ from .regions import Box, find_panels, find_regions, middle, within
 THUMBNAIL_SIDE = 448  # Of a square with as many pixels.
 THUMBNAIL_QUALITY = 85
 ENCODED_SIDE = 112
-_IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
-_IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
+IMAGENET_MEAN = torch.tensor([0.485, 0.456, 0.406])[:, None, None]
+IMAGENET_STD = torch.tensor([0.229, 0.224, 0.225])[:, None, None]
 
 
 @dataclass
@@ -124,4 +124,4 @@ def _encoded_boxes(picture: DescribedPicture, to_look_up: bool) -> list[Box]:
 
 def _pixels(image: Image.Image, boxes: list[Box]) -> Tensor:
     crops = [np.asarray(image.resize((ENCODED_SIDE, ENCODED_SIDE), Image.Resampling.BICUBIC, box)) for box in boxes]
-    return (torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255 - _IMAGENET_MEAN) / _IMAGENET_STD
+    return (torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255 - IMAGENET_MEAN) / IMAGENET_STD

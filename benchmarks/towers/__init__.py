@@ -1,0 +1,1 @@
+"""Cheaper picture encoders than `compact`'s, and what each would cost in accuracy."""
