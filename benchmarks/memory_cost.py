@@ -11,6 +11,7 @@ import gzip
 import json
 import random
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +23,23 @@ from fake_news_detection import Memory
 from .timing import timed
 
 STORED_CLAIMS = 2000
+POSTS_PER_TURN = 128
 
 Post = dict[str, Any]
 
 
 def report(name: str, posts: list[Post], warm_up: list[Post], folder: Path) -> None:
-    """Each post is timed once, since a memory remembers what it has read. `warm_up` loads every model."""
+    """Each post is timed once, since a memory remembers what it has read. `warm_up` loads every model.
+
+    The two take turns, so that a machine whose speed drifts slows both alike.
+    """
     detect = pipeline("fake-news-detection")
     detect(warm_up, memory=folder)
-    alone = 1000 * timed(lambda: detect(posts))[0] / len(posts)
-    both = 1000 * timed(lambda: detect(posts, memory=folder))[0] / len(posts)
+    alone = both = 0.0
+    for start in range(0, len(posts), POSTS_PER_TURN):
+        step = posts[start : start + POSTS_PER_TURN]
+        alone += 1000 * timed(partial(detect, step))[0] / len(posts)
+        both += 1000 * timed(partial(detect, step, memory=folder))[0] / len(posts)
     print(f"| {name} | {len(posts)} | {alone:.1f} | {both:.1f} | {both / alone:.2f}x |", flush=True)
 
 

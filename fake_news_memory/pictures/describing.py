@@ -71,10 +71,12 @@ def describe_pictures(
         described = dict(
             zip(distinct, pool.map(_describe, distinct, given, repeat(reader), repeat(to_look_up)), strict=True)
         )
-    readable = [one for one in described.values() if isinstance(one, DescribedPicture)]
+        readable = [one for one in described.values() if isinstance(one, DescribedPicture)]
+        crops = list(pool.map(_crops, readable, repeat(to_look_up)))
     if readable:
-        pixels = [_pixels(one.thumbnail, _encoded_boxes(one, to_look_up)) for one in readable]
-        for one, vectors in zip(readable, embed(torch.cat(pixels)).split(list(map(len, pixels))), strict=True):
+        pixels = torch.from_numpy(np.concatenate(crops)).permute(0, 3, 1, 2) / 255
+        all_vectors = embed((pixels - IMAGENET_MEAN) / IMAGENET_STD)
+        for one, vectors in zip(readable, all_vectors.split(list(map(len, crops))), strict=True):
             one.vectors = vectors
     return described
 
@@ -122,6 +124,7 @@ def _encoded_boxes(picture: DescribedPicture, to_look_up: bool) -> list[Box]:
     return boxes + [panel.box for panel in picture.panels]
 
 
-def _pixels(image: Image.Image, boxes: list[Box]) -> Tensor:
-    crops = [np.asarray(image.resize((ENCODED_SIDE, ENCODED_SIDE), Image.Resampling.BICUBIC, box)) for box in boxes]
-    return (torch.from_numpy(np.stack(crops)).permute(0, 3, 1, 2) / 255 - IMAGENET_MEAN) / IMAGENET_STD
+def _crops(picture: DescribedPicture, to_look_up: bool) -> np.ndarray:
+    size = (ENCODED_SIDE, ENCODED_SIDE)
+    boxes = _encoded_boxes(picture, to_look_up)
+    return np.stack([np.asarray(picture.thumbnail.resize(size, Image.Resampling.BICUBIC, box)) for box in boxes])

@@ -1,5 +1,6 @@
 """Find the photo inside a border, a captioned frame or a screenshot, and the panels of a collage."""
 
+from functools import cache, partial
 from itertools import pairwise
 
 import numpy as np
@@ -40,9 +41,10 @@ def find_regions(grey: np.ndarray) -> list[Box]:
 
 def find_panels(grey: np.ndarray, box: Box) -> list[Box]:
     """The parts into which straight seams cut this box, less those that are flat. None if it has no seam."""
+    cut = cache(partial(_cut, grey))
     panels = [box]
     for _ in range(3):  # A row of a collage may have columns of its own, and one of those may have rows.
-        panels = [part for panel in panels for part in _cut(grey, panel)]
+        panels = [part for panel in panels for part in cut(panel)]
     if panels == [box]:
         return []
     return [panel for panel in panels if flat_share(part_of(grey, panel)) < MAX_SHARE][:MAX_PANELS]
