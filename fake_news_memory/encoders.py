@@ -105,5 +105,5 @@ def _vector_of(tokens: Tensor) -> Tensor:
 
 
 def _without_shouting(text: str) -> str:
-    """The encoder knows few words in capitals."""
-    return text.lower() if sum(map(str.isupper, text)) > sum(map(str.islower, text)) else text
+    """The encoder knows few words in capitals. A Chinese post with an acronym is not shouting."""
+    return text.lower() if 2 * sum(map(str.isupper, text)) > sum(map(str.isalpha, text)) else text

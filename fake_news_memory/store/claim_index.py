@@ -10,7 +10,7 @@ import numpy as np
 from .database import Database
 
 # Claims that were indexed under an earlier version are indexed again when a memory opens.
-INDEX_VERSION = 1
+INDEX_VERSION = 2
 
 
 class IndexEntry(NamedTuple):

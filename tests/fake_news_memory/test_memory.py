@@ -299,10 +299,11 @@ def test_the_pipeline_decodes_a_picture_once_for_the_model_and_the_memory(memory
 
 def test_a_models_text_vectors_are_the_memorys_own(memory):
     encoders, seen = memory.encoders, Seen()
-    inputs = encoders.processor.tokenize("text", [CLAIM, CLAIM.upper()])
+    texts = [CLAIM, "CCTV报道大桥倒塌", CLAIM.upper()]
+    inputs = encoders.processor.tokenize("text", texts)
     states = encoders.encoders.encode("text", *inputs.values())["text"]
-    seen.keep_texts({CLAIM: {"text": states[0]}, CLAIM.upper(): {"text": states[1]}}, encoders.encoders)
-    assert list(seen.vectors) == [CLAIM]
+    seen.keep_texts({text: {"text": own} for text, own in zip(texts, states, strict=True)}, encoders.encoders)
+    assert list(seen.vectors) == texts[:2]
     assert torch.allclose(seen.vectors[CLAIM], encoders.embed_texts([CLAIM])[CLAIM], atol=1e-5)
 
 
