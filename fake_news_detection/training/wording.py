@@ -28,10 +28,11 @@ from .rows.splits import even_weights, pick
 
 MIN_POSTS_A_GRAM = 2
 MIN_POSTS_A_SHARE = 40
+MAX_POSTS = 200_000  # The regression holds some 15 kB for each.
 INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
-GramCounter = Callable[[str], torch.Tensor]
+GramCounter = Callable[[str], np.ndarray]
 
 
 class Regression(NamedTuple):
@@ -53,7 +54,7 @@ def fit_wording(stores: Sequence[FeatureStore], folds: Sequence[Fold]) -> Calibr
     config = stores[0].model.config
     if not config.use_wording:
         return Calibration()
-    count = cache(partial(count_grams, longest=config.longest_gram))  # The folds share their texts.
+    count = cache(partial(_compact_grams, longest=config.longest_gram))  # The folds share their texts.
     by_fold = [_fit_at_each_penalty(store.model, fold, count) for store, fold in zip(stores, folds, strict=True)]
     if not all(by_fold):
         return Calibration()
@@ -80,6 +81,8 @@ def _fit_at_each_penalty(model: DetectorModel, fold: Fold, count: GramCounter) -
     Where the model has weights for wording already, from `--init`, their margin is one more input to the regression.
     """
     rows = [row for row in fold.train if row.label != UNLABELLED and row.post().text]
+    if len(rows) > MAX_POSTS:
+        rows = pick(rows, np.random.default_rng(0).permutation(len(rows)) < MAX_POSTS)
     if not model.wording or len({row.label for row in rows}) < len(LABELS):
         return []
     labels = np.array([row.label for row in rows])
@@ -154,12 +157,16 @@ def _best_shares(
     return total_loss, shares
 
 
+def _compact_grams(text: str, longest: int) -> np.ndarray:
+    return count_grams(text, longest).numpy().astype(np.int32)
+
+
 def _log_counts(rows: list[Row], count: GramCounter) -> csr_array:
     """(rows, BUCKETS): 1 + log of each hashed gram's count."""
-    nothing = torch.zeros(0, 2, dtype=torch.long)
+    nothing = np.zeros((0, 2), np.int32)
     texts = [row.post().text for row in rows]
     grams = [count(text) if text else nothing for text in texts]
-    buckets, counts = torch.cat(grams).T.int().contiguous().numpy()
+    buckets, counts = np.concatenate(grams).T.copy()
     starts = np.cumsum([0, *map(len, grams)], dtype=np.int32)
     return csr_array((1 + np.log(counts, dtype="f4"), buckets, starts), (len(rows), BUCKETS))
 

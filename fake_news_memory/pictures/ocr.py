@@ -23,6 +23,7 @@ MIN_CONFIDENCE = 0.6
 MIN_CHARACTERS = 2
 LEGIBLE_CONFIDENCE = 0.9
 PAGE_FLAT_SHARE = 0.7
+SCREENSHOT_FLAT_SHARE = 0.5  # A page with a large photo on it.
 MIN_WORD_ASPECT_RATIO = 1.5
 REMEMBERED_PICTURES = 10_000
 _SETTINGS = {
@@ -71,8 +72,9 @@ class WordReader:
 
     def _side_to_search(self, thumbnail: Image.Image) -> int | None:
         """None for a photo with no text. A page's print may be too small to see at a glance."""
-        if flat_share(np.asarray(thumbnail.convert("L"))[::3, ::3]) > PAGE_FLAT_SHARE:
-            return SEARCHED_PAGE_SIDE
+        flat = flat_share(np.asarray(thumbnail.convert("L"))[::3, ::3])
+        if flat > SCREENSHOT_FLAT_SHARE:
+            return SEARCHED_PAGE_SIDE if flat > PAGE_FLAT_SHARE else SEARCHED_SIDE
         marks = self._search(thumbnail, GLANCED_SIDE) * thumbnail.size
         return SEARCHED_SIDE if _may_be_words(marks) else None
 

@@ -69,6 +69,14 @@ def test_a_huge_event_is_cut_and_a_huge_dataset_trains_one_model(every_post_a_to
     assert len(only.held_out) < 30
 
 
+def test_a_huge_dataset_trains_one_model_even_with_a_large_event_and_many_small_ones(monkeypatch):
+    rows = [Row(str(i), noise(i), label=i % 2, event=f"e{i // 2}" if i < 800 else "storm") for i in range(1000)]
+    monkeypatch.setattr(folds, "MOST_POSTS_A_FOLD", 10)
+    monkeypatch.setattr(folds, "ENOUGH_POSTS", 30)
+    (only,) = plan(rows).folds
+    assert 30 <= len(only.held_out) <= 50 and len(only.train) + len(only.held_out) == 1000
+
+
 @pytest.mark.parametrize("column", ["event", "nothing"])
 def test_a_model_that_only_knows_the_stories_is_not_sure_of_new_ones(column, hub, tmp_path):
     """Each story has its own words and a label by chance. A random validation split calls that model perfect."""

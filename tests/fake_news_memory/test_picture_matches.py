@@ -4,12 +4,14 @@ import os
 import random
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import encoded, json_lines, noise, photo, write_csv
 from PIL import Image, ImageDraw, ImageOps
 
 from benchmarks.pictures import forging
 from fake_news_detection import Memory, PostError
+from fake_news_memory.pictures import ocr
 from fake_news_memory.pictures.lines import Line, all_words, main_words
 
 CLAIM = "The harbour bridge collapsed at dawn with forty cars on it"
@@ -209,3 +211,20 @@ def test_boxes_name_a_picture_by_its_place_in_the_post(memory, detect):
     memory.add({"image": photo(1), "label": "fake"})
     (result,) = detect([{"images": ["gone.jpg", patched(photo(1))]}], memory=memory)
     assert {one["change"]: one["image"] for one in result["evidence"][0]["boxes"]} == {"altered": 1, "added": 0}
+
+
+@pytest.mark.parametrize(
+    ("sizes", "is_searched"),
+    [([], False), ([(30, 28)], False), ([(90, 20)], True), ([(20, 90)], True), ([(30, 28), (30, 28)], True)],
+)
+def test_only_a_lone_squarish_mark_is_not_searched_for_words(sizes, is_searched):
+    marks = np.array([[(0, 0), (width, 0), (width, height), (0, height)] for width, height in sizes])
+    assert ocr._may_be_words(marks) == is_searched
+
+
+def test_small_print_beside_a_large_photo_is_read_even_if_a_glance_finds_none(memory, monkeypatch):
+    monkeypatch.setattr(ocr, "_may_be_words", lambda marks: False)
+    screenshot, _ = forging.word_in_a_screenshot(photo(2), photo(9), CLAIM, random.Random(0))
+    screenshot.paste(photo(3, (980, 200)), (50, 1560))
+    memory.add({"id": "a", "image": screenshot, "label": "real"})
+    assert "harbour bridge" in memory.get("a")["image_text"]

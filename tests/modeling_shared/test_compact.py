@@ -12,6 +12,7 @@ from transformers import AutoModel, AutoProcessor, SiglipVisionModel, pipeline
 import fake_news_detection  # noqa: F401
 from benchmarks.paper_path import score_as_the_papers
 from dataset_scripts.storage import read_dataset
+from fake_news_detection.training import wording
 from modeling_shared.detector.wording import Wording
 from modeling_shared.encoders import int16_choice
 from modeling_shared.encoders.features import collate
@@ -66,6 +67,13 @@ def test_posts_with_a_picture_can_have_a_share_of_their_own(compact):
     assert scores(0.8, 0.2)[0] != pytest.approx(scores(0.8, None)[0])
 
 
+def test_the_wording_of_a_huge_dataset_is_learned_from_a_sample(dataset, tmp_path, monkeypatch):
+    monkeypatch.setattr(wording, "MAX_POSTS", 20)
+    monkeypatch.setattr(wording, "_fit_regression", fit := Mock(wraps=wording._fit_regression))
+    result = pipeline("fake-news-detection", model=str(train(dataset, tmp_path, *COMPACT, "--epochs", 1)))(POSTS[0])
+    assert {len(call.args[1]) for call in fit.call_args_list} == {20} and result["wording"]["fake_probability"] > 0.5
+
+
 def test_a_model_that_reads_no_text_has_no_wording(dataset, tmp_path):
     assert not AutoModel.from_pretrained(train(dataset, tmp_path, *COMPACT, "--views", "image")).config.use_wording
 
@@ -82,12 +90,12 @@ def test_wording_equals_scikit_learns_tf_idf():
     counts = lil_array((len(grams), BUCKETS))
     for row, (buckets, times) in enumerate(one.T.numpy() for one in grams):
         counts[row, buckets] = times
-    tf_idf, wording = TfidfTransformer(sublinear_tf=True).fit(counts), Wording()
-    wording.idf.copy_(torch.from_numpy(tf_idf.idf_))
-    wording.weight.normal_(generator=torch.Generator().manual_seed(0))
-    margins = wording(collate([{"wording": one} for one in grams] + [{}])["wording"])
+    tf_idf, model = TfidfTransformer(sublinear_tf=True).fit(counts), Wording()
+    model.idf.copy_(torch.from_numpy(tf_idf.idf_))
+    model.weight.normal_(generator=torch.Generator().manual_seed(0))
+    margins = model(collate([{"wording": one} for one in grams] + [{}])["wording"])
     assert margins.tolist() == pytest.approx(
-        [*tf_idf.transform(counts) @ wording.weight.numpy(), np.nan], abs=1e-5, nan_ok=True
+        [*tf_idf.transform(counts) @ model.weight.numpy(), np.nan], abs=1e-5, nan_ok=True
     )
 
 

@@ -63,7 +63,11 @@ def plan_folds(splits: Splits, hold_out: str, store: FeatureStore, seed: int, on
             continue
         masks = [fold_of == fold for fold in np.unique(fold_of)]
         if kind != "datasets":
+            if count * SMALL_SHARE >= 1:  # The first folds have the largest topics, and others lose fewer posts.
+                masks.sort(key=lambda mask: mask.mean() > SMALL_SHARE)
             masks = _as_few_as_suffice(masks, rows, weights, MIN_EVENTS if kind == "events" else 0)
+            together = np.any(masks, axis=0)
+            masks = [together] if together.mean() <= SMALL_SHARE else masks
         folds = [fold for mask in masks if (fold := _make_fold(rows, mask, groups, is_judge))]
         if not _has_both_labels([row for fold in folds for row in fold.held_out]):
             continue
