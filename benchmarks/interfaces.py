@@ -22,7 +22,7 @@ from datasets import Dataset, Image
 
 from dataset_scripts.storage import read_dataset
 from dataset_scripts.tables.writing import write_table
-from fake_news_detection.checkpoints import load_pipeline
+from fake_news_detection.checkpoints import load_pipeline, locate
 from modeling_shared.encoders.feature_store import in_steps
 from modeling_shared.pipeline_detector import FakeNewsPipeline
 from modeling_shared.posts.post import LABELS
@@ -33,6 +33,15 @@ from .timing import timed
 # On Linux a child inherits the peak memory of a large parent, so a small one starts each command.
 MEASURE = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL); "
 MEASURE += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+FIRST_RESULT = """
+import sys, time
+start = time.perf_counter()
+from transformers import pipeline
+imported = time.perf_counter()
+import fake_news_detection
+pipeline("fake-news-detection", model=sys.argv[1])("Raw milk cures asthma")
+print(f"importing transformers: {imported - start:.2f} s; a first result: {time.perf_counter() - imported:.2f} s more")
+"""
 
 
 def make_posts(count: int, folder: Path, args: argparse.Namespace) -> list[dict[str, Any]]:
@@ -120,6 +129,8 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", help="these interfaces, by the names printed")
     args = parser.parse_args()
 
+    for _ in range(3):
+        subprocess.run([sys.executable, "-c", FIRST_RESULT, locate(args.model)], check=True)
     detect = load_pipeline(args.model)
     for count in args.posts:
         with tempfile.TemporaryDirectory() as folder:

@@ -41,6 +41,12 @@ def is_complete(row: Row) -> bool:
     return bool(row.picture and row.post().text)
 
 
+def distinct_posts(rows: list[Row]) -> list[Row]:
+    """Complete posts, of which no two share a picture or a text."""
+    by_picture = {row.picture: row for row in rows if is_complete(row)}
+    return list({row.post().text: row for row in by_picture.values()}.values())
+
+
 def compare(name: str, rows: list[Row], pipelines: dict[str, FakeNewsPipeline], sample_size: int) -> float:
     """Print a line for each pipeline, and return the baseline's seconds a post."""
     shuffled = np.random.default_rng(0).permutation(len(rows))
@@ -72,16 +78,22 @@ def compare_with_peers(rows: list[Row], detect: FakeNewsPipeline, sample_size: i
     inputs = [as_input(row) for row in rows]
     posts = [Post.of(**post) for post in inputs[:sample_size]]
     texts = [row.post().text for row in rows]
-    peers: dict[str, tuple[Callable, list, list]] = {
-        "HMCAN, on the papers' path": (partial(score_as_the_papers, hmcan), posts, inputs),
-        "a RoBERTa-base pipeline, texts alone": (roberta, texts, texts),
-        "the same in batches of 32": (partial(roberta, batch_size=32), texts, texts),
+    on_posts = _seconds_each(detect, inputs)
+    on_texts = _seconds_each(detect, texts)
+    peers: dict[str, tuple[Callable, list, float]] = {
+        "HMCAN, on the papers' path": (partial(score_as_the_papers, hmcan), posts, on_posts),
+        "a RoBERTa-base pipeline, texts alone": (roberta, texts, on_texts),
+        "the same in batches of 32": (partial(roberta, batch_size=32), texts, on_texts),
     }
-    for name, (score, their_inputs, our_inputs) in peers.items():
+    for name, (score, their_inputs, ours) in peers.items():
         score(their_inputs[:2])
-        theirs = timed(partial(score, their_inputs))[0] / len(their_inputs)
-        ours = timed(partial(detect, our_inputs))[0] / len(our_inputs)
+        theirs = _seconds_each(score, their_inputs)
         print(f"| {name} | {len(rows):,} | {1000 * theirs:.1f} | {1000 * ours:.2f} | {theirs / ours:.1f}x | |")
+
+
+def _seconds_each(score: Callable, inputs: list) -> float:
+    seconds, _ = timed(partial(score, inputs))
+    return seconds / len(inputs)
 
 
 def time_cached_epoch(model: LLMMRDModel, rows: list[Row], dataset: str) -> float:
@@ -109,12 +121,11 @@ def main() -> None:
     corpus = read_dataset(args.dataset)
     test = corpus.split("test")
     train = corpus.split("train")
-    distinct = list({row.picture: row for row in test if is_complete(row)}.values())
-    distinct = list({row.post().text: row for row in distinct}.values())
+    distinct = distinct_posts(test)
     pipelines = {"compact": load_pipeline(args.compact), "base": load_pipeline(args.base)}
-    # A GPU's first batch of each size is slow.
-    warm_up_size = BATCH_SIZE if torch.cuda.is_available() else 2
-    warm_up = [as_input(row) for row in train if is_complete(row)][:warm_up_size]
+    # A GPU's first batch of each size is slow, and a CPU's first large one loads Numba.
+    warm_up_size = BATCH_SIZE if torch.cuda.is_available() else 4
+    warm_up = [as_input(row) for row in distinct_posts(train)[:warm_up_size]]
     for detect in pipelines.values():
         detect(warm_up)
         score_as_the_papers(detect.model, [Post.of(**post) for post in warm_up])
