@@ -145,9 +145,8 @@ def main() -> None:
             seconds, features = timed(partial(encode, pixels))
             cosine = ""
             if features.shape == exact.shape:  # Less their means, which all pictures share.
-                cosine = (
-                    f"{cosine_similarity(features - features.mean(0), exact - exact.mean(0))[is_unseen].mean():.3f}"
-                )
+                cosines = cosine_similarity(features - features.mean(0), exact - exact.mean(0)).numpy()
+                cosine = f"{cosines[is_unseen].mean():.3f}"
             scores = probe.scores(probe.margins(features[places].numpy()))
             print(f"| {name} | {1000 * seconds / len(pixels):.0f} | {cosine} | {scores} |", flush=True)
 
