@@ -28,7 +28,7 @@ from .rows.splits import even_weights, pick
 
 MIN_POSTS_A_GRAM = 2
 MIN_POSTS_A_SHARE = 40
-MAX_POSTS = 200_000  # The regression holds some 15 kB for each.
+MAX_POSTS = 100_000  # The regression holds some 26 kB for each.
 INVERSE_PENALTIES = (3, 10, 30, 100)
 SHARES = np.linspace(0.1, 0.9, 9)
 
