@@ -44,7 +44,9 @@ def encode_in_full(model: DetectorModel, posts: Sequence[Post]) -> dict[str, Tok
         else:
             inputs = padded_tokens(processor, name, [post.text for post in posts])
         inputs = {key: value.to(model.device) for key, value in inputs.items()}
-        values = run_encoder(model.encoders.load(FEATURES[name].encoder), name, inputs)
+        encoder = FEATURES[name].encoder
+        layer_groups = model.config.encoders[encoder].get("layer_groups")
+        values = run_encoder(model.encoders.load(encoder), name, inputs, layer_groups)
         mask = inputs["attention_mask"] if name == "text" else torch.ones(values.shape[:2], device=model.device)
         features[name] = Tokens(values, mask.bool(), rows)
         lengths = mask.sum(1).long().tolist()

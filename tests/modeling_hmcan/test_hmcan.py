@@ -6,6 +6,9 @@ from datasets import load_dataset
 from helpers import GLPN, metrics_of, picture, python_elsewhere, sentence, train, train_arguments
 from transformers import AutoModel, pipeline
 
+from benchmarks.paper_path import score_as_the_papers
+from modeling_shared.posts.post import Post
+
 HMCAN = ["--model", "hmcan", "--text_encoder", "tiny/deep-bert", "--image_encoder", "tiny/resnet", "--hidden_size", 24]
 POSTS = [{"text": sentence(1, True), "image": picture(1, True)}, {"text": sentence(2)}, {"image": picture(3)}]
 
@@ -22,6 +25,12 @@ def test_it_learns_and_a_post_scores_the_same_in_any_batch(hmcan, dataset):
     together = [result["fake_probability"] for result in detect(POSTS)]
     assert together == pytest.approx([detect(post)["fake_probability"] for post in POSTS], abs=1e-5)
     assert "HMCAN" in (hmcan / "README.md").read_text()
+
+
+def test_the_fast_path_is_the_plain_one(hmcan):
+    detect = pipeline("fake-news-detection", model=str(hmcan))
+    (plain,) = score_as_the_papers(detect.model, [Post.of(**POSTS[0])])
+    assert detect(POSTS[0])["fake_probability"] == pytest.approx(plain, abs=1e-4)
 
 
 @torch.no_grad()
